@@ -1,0 +1,84 @@
+"""Times relkit beside a peer. Each benchmark is a module with `measure(scratch) -> list[Figure]`."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+RELKIT = str(Path(sys.executable).with_name("relkit"))
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    relkit: str
+    peer: str
+    ratio: str
+    goal: str
+    met: bool
+
+
+def program(name: str) -> str:
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(CHECKOUT / ".tools" / "bin")]))
+    if not found:
+        raise SystemExit(f"{name} is missing; scripts/benchmark installs it where micromamba is present")
+    return found
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    codes: Collection[int] = (0,),
+) -> str:
+    """A run that ends with another exit code did not do the work, so it stops the benchmark."""
+    done = subprocess.run(
+        command, cwd=cwd, env=os.environ | dict(env or {}), capture_output=True, text=True, check=False
+    )
+    if done.returncode not in codes:
+        raise SystemExit(
+            f"{command[0]} exited {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
+        )
+    return done.stdout
+
+
+def median_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Each contender's median time. They take turns, after one round that is not counted."""
+    times: list[list[float]] = [[] for _ in contenders]
+    for _ in range(rounds + 1):
+        for contender, own in zip(contenders, times, strict=True):
+            start = time.perf_counter()
+            contender()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def speed_up(what: str, ours: float, peer_name: str, peer: float, *, at_least: float) -> Figure:
+    ratio = peer / ours
+    return Figure(
+        what,
+        f"{ours:.2f} s",
+        f"{peer_name}: {peer:.2f} s",
+        f"{ratio:.1f}x as fast",
+        f"{at_least:g}x",
+        ratio >= at_least,
+    )
+
+
+def cost(what: str, ours: float, peer_name: str, peer: float, *, at_most: float) -> Figure:
+    ratio = ours / peer
+    return Figure(
+        what,
+        f"{ours:.3f} s",
+        f"{peer_name}: {peer:.3f} s",
+        f"{ratio:.2f}x the time",
+        f"{at_most:g}x",
+        ratio <= at_most,
+    )

@@ -1,0 +1,1 @@
+"""From built binaries to a release that people can install and check."""

@@ -1,0 +1,5 @@
+import sys
+
+from relkit.cli.main import main
+
+sys.exit(main())

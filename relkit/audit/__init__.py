@@ -1,0 +1,1 @@
+"""Advisories, licences and policy for dependencies."""

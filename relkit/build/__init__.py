@@ -1,0 +1,1 @@
+"""Packs archives and seals them into a release."""

@@ -1,0 +1,62 @@
+"""The entry point, and the one path by which errors leave."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+import click
+
+from relkit.cli.group import relkit
+from relkit.system import console
+from relkit.system.errors import IncompleteError, RelkitError
+
+_INTERRUPTED = 130
+
+
+def main() -> int:
+    # A cancelled CI job then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    code = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or Python would complain on its way out, when it flushes again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return code
+
+
+def run(arguments: Sequence[str]) -> int:
+    console.verbosity = console.Verbosity.NORMAL
+    try:
+        return int(relkit.main(list(arguments), prog_name="relkit", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return _fail("interrupted", _INTERRUPTED)
+    except SystemExit as error:
+        # Click exits 1 on a closed pipe, which here would mean that a check failed.
+        if isinstance(error.__context__, BrokenPipeError):
+            return IncompleteError.exit_code
+        raise
+    except RelkitError as error:
+        return _fail(str(error), error.exit_code)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}", IncompleteError.exit_code)
+    except Exception as error:
+        if os.environ.get("RELKIT_DEBUG"):
+            raise
+        bug = f"a bug in relkit stopped it ({type(error).__name__}: {error})"
+        return _fail(f"{bug}; please report it, with the traceback that RELKIT_DEBUG=1 shows", 3)
+
+
+def _fail(message: str, code: int) -> int:
+    with suppress(OSError):
+        console.error(message)
+    return code

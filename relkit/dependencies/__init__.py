@@ -1,0 +1,1 @@
+"""Lockfiles and SBOMs, read into one Dependency type; SBOM writing."""

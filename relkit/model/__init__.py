@@ -1,0 +1,1 @@
+"""Immutable data: config, targets, the release manifest, checksums, the report."""

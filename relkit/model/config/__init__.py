@@ -1,0 +1,1 @@
+"""relkit.toml, one module a section."""

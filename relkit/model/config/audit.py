@@ -1,0 +1,7 @@
+"""[audit]"""
+
+from relkit.model.config.section import Section
+
+
+class AuditPolicy(Section):
+    pass

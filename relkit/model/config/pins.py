@@ -1,0 +1,7 @@
+"""[pins]"""
+
+from relkit.model.config.section import Section
+
+
+class PinPolicy(Section):
+    pass

@@ -1,0 +1,7 @@
+"""[sbom]"""
+
+from relkit.model.config.section import Section
+
+
+class SbomSettings(Section):
+    pass

@@ -1,0 +1,73 @@
+"""What a run of checks found. Only `Report.exit_code` decides whether it passed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from relkit.system.errors import RelkitError
+
+Facts = Mapping[str, Mapping[str, str | tuple[str, ...]]]
+
+
+class Status(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    UNCHECKED = "unchecked"
+    IGNORED = "ignored"
+    WARN = "warn"
+
+
+@dataclass(frozen=True)
+class Result:
+    check: str
+    status: Status
+    subject: str
+    detail: str
+    file: str | None = None
+    line: int | None = None
+    ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    results: tuple[Result, ...] = ()
+    not_asked: tuple[str, ...] = ()
+    """What this run was not asked to check, each with the way to ask for it."""
+    facts: Facts = field(default_factory=dict)
+    """Labelled values by topic, such as `trust` or `built_by`."""
+
+    def __add__(self, other: "Report") -> "Report":
+        return Report(
+            self.results + other.results,
+            tuple(dict.fromkeys(self.not_asked + other.not_asked)),
+            {**self.facts, **other.facts},
+        )
+
+    def count(self, status: Status) -> int:
+        return sum(result.status is status for result in self.results)
+
+    @property
+    def exit_code(self) -> int:
+        if self.count(Status.FAIL):
+            return 1
+        return 3 if self.count(Status.UNCHECKED) or not self.results else 0
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    def require_ok(self, refusal: str) -> None:
+        """Stop a command that may go on only after these checks, with the results that stopped it."""
+        if not self.ok:
+            raise ReportError(refusal, self)
+
+
+class ReportError(RelkitError):
+    def __init__(self, refusal: str, report: Report) -> None:
+        causes = [
+            f"  {result.status} {result.check} {result.subject}: {result.detail}"
+            for result in report.results
+            if result.status in (Status.FAIL, Status.UNCHECKED)
+        ]
+        super().__init__("\n".join([refusal, *(causes or ["  there was nothing to check"])]))
+        self.exit_code = report.exit_code

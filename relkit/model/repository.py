@@ -1,0 +1,31 @@
+"""A repository's web address."""
+
+import re
+from dataclasses import dataclass
+
+from relkit.system.urls import is_secure
+
+GITHUB = "https://github.com"
+GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
+
+_ADDRESS = re.compile(
+    r"(?P<server>https?://[A-Za-z0-9.:\[\]-]+)/(?P<path>[\w.~-]+(/[\w.~-]+)+?)(\.git)?/?", re.ASCII
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    server: str
+    path: str
+    """OWNER/REPO"""
+
+    @classmethod
+    def parse(cls, url: str) -> "Repository":
+        match = _ADDRESS.fullmatch(url)
+        if not match or not is_secure(url):
+            raise ValueError("should be the repository's web address, such as https://github.com/acme/hello")
+        return cls(match["server"].lower(), match["path"])
+
+    @property
+    def url(self) -> str:
+        return f"{self.server}/{self.path}"

@@ -1,0 +1,1 @@
+"""Finds, judges and rewrites references in workflows."""

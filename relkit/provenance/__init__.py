@@ -1,0 +1,1 @@
+"""Statements, keys, keyless signing and identity policy."""

@@ -1,0 +1,29 @@
+"""Finds the Jinja sources, and renders them with the quoting filters of their language."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import jinja2
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds the templates inside the package; a checkout holds them beside it.
+_FOLDER = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+
+
+def environment(filters: Mapping[str, Callable[..., str]]) -> jinja2.Environment:
+    """Tags are `<% %>`, `<< >>` and `<# #>`, as shells, Ruby and workflows have their own uses for braces."""
+    made = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER),
+        undefined=jinja2.StrictUndefined,
+        block_start_string="<%",
+        block_end_string="%>",
+        variable_start_string="<<",
+        variable_end_string=">>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    made.filters.update(filters)
+    return made

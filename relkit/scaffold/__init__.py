@@ -1,0 +1,1 @@
+"""Writes a project's config and workflows."""

@@ -1,0 +1,1 @@
+"""Processes, git, HTTP, atomic files and secrets."""

@@ -1,0 +1,27 @@
+"""The errors that reach a user. Each message names the cause and, where it can, what to do next."""
+
+
+class RelkitError(Exception):
+    exit_code: int
+
+
+class CheckError(RelkitError):
+    """Something was checked and found wrong."""
+
+    exit_code = 1
+
+
+class UsageError(RelkitError):
+    """The command line or the config is wrong."""
+
+    exit_code = 2
+
+
+class InputError(UsageError):
+    """A file is missing, malformed or past a limit. A check turns this into a result of its own."""
+
+
+class IncompleteError(RelkitError):
+    """The work could not be finished: a build script, a program or the network failed."""
+
+    exit_code = 3

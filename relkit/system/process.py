@@ -1,0 +1,110 @@
+"""Child processes: argument lists, a time limit, and no secrets unless the caller passes one."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from relkit.system import console
+from relkit.system.errors import IncompleteError
+from relkit.system.secrets import environment_without_secrets
+
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def output(self) -> str:
+        """All that the program printed, for a message."""
+        return (self.stdout + self.stderr).decode(errors="replace").strip()
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    timeout: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    merge_output: bool = False,
+) -> Finished:
+    """Run a program to its end. `env` adds to an environment that holds no secrets.
+
+    Raises IncompleteError if it cannot start or runs out of time; the caller judges its exit code.
+    """
+    arguments = [str(part) for part in command]
+    console.detail(f"running {shlex.join(arguments)}")
+    # Files, not pipes: a daemon that the program leaves behind would hold a pipe open for ever.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        try:
+            child = subprocess.Popen(
+                arguments,
+                cwd=cwd,
+                env=environment_without_secrets() | dict(env or {}),
+                stdin=given,
+                stdout=out,
+                stderr=out if merge_output else err,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise IncompleteError(f"cannot run {arguments[0]}: {error.strerror}") from error
+        in_time = _wait(child, timeout)
+        out.seek(0)
+        err.seek(0)
+        finished = Finished(child.returncode, out.read(), err.read())
+    if not in_time:
+        raise IncompleteError(
+            f"{arguments[0]} was stopped at its time limit of {timeout:g} s\n{finished.output}".strip()
+        )
+    return finished
+
+
+def end_all() -> None:
+    """End the programs that other threads are waiting for."""
+    for child in list(_running):
+        _end_with_children(child)
+
+
+def _wait(child: subprocess.Popen[bytes], timeout: float) -> bool:
+    late = threading.Event()
+
+    def end_late() -> None:
+        late.set()
+        _end_with_children(child)
+
+    # A timer, since `wait(timeout)` polls, which slows every short git call.
+    timer = threading.Timer(timeout, end_late)
+    _running.add(child)
+    try:
+        timer.start()
+        child.wait()
+    except BaseException:
+        _end_with_children(child)
+        child.wait()
+        raise
+    finally:
+        timer.cancel()
+        _running.discard(child)
+    return not late.is_set()
+
+
+def _end_with_children(child: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
+    else:
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
