@@ -1,0 +1,62 @@
+"""in-toto statements: which files, and what is said of them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+SLSA_V1 = "https://slsa.dev/provenance/v1"
+
+
+class Wire(BaseModel):
+    """A message of in-toto's or Sigstore's, as far as relkit reads it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=to_camel)
+
+
+class Subject(Wire):
+    name: str = ""
+    digest: dict[str, str]
+
+    @property
+    def file_name(self) -> str:
+        """Builders often attest a file under its path in the build, such as dist/hello.zip."""
+        return self.name.replace("\\", "/").rpartition("/")[2]
+
+
+class Statement(Wire):
+    type: Literal["https://in-toto.io/Statement/v1", "https://in-toto.io/Statement/v0.1"] = Field(
+        alias="_type"
+    )
+    subject: tuple[Subject, ...] = Field(min_length=1)
+    predicate_type: str
+    predicate: Any = None
+
+    def says(self, *path: str | int) -> Any:
+        """The value at this path in the predicate, or None."""
+        value = self.predicate
+        try:
+            for step in path:
+                value = value[step]
+        except (LookupError, TypeError):
+            return None
+        return value
+
+
+def slsa_statement(subjects: Mapping[str, str], predicate: Mapping[str, object]) -> bytes:
+    """The same bytes for the same SHA-256 digests by name and the same predicate."""
+    statement = {
+        "_type": "https://in-toto.io/Statement/v1",
+        "subject": [{"name": name, "digest": {"sha256": subjects[name]}} for name in sorted(subjects)],
+        "predicateType": SLSA_V1,
+        "predicate": predicate,
+    }
+    return json.dumps(statement, sort_keys=True, separators=(",", ":")).encode()
+
+
+def signed_bytes(payload: bytes) -> bytes:
+    """What a DSSE signature on a statement covers."""
+    return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)
