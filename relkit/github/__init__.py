@@ -1,1 +1,1 @@
-"""The GitHub API client."""
+"""The client of GitHub's API."""
