@@ -33,9 +33,20 @@ def scoop_name(project: str) -> str:
     return f"{project}.json"
 
 
+def generated_names(project: str) -> tuple[str, ...]:
+    """The files that `seal` may write beside the assets and the signatures."""
+    installers = (SHELL_INSTALLER, POWERSHELL_INSTALLER, formula_name(project), scoop_name(project))
+    return (sbom_name(project), MANIFEST, *installers, SUMS)
+
+
 def is_portable(name: str) -> bool:
     """Whether a name means the same in a shell, a URL, a formula and on every file system."""
     return re.fullmatch(PORTABLE_NAME, name) is not None and not name.endswith(".")
+
+
+def is_asset_name(name: str) -> bool:
+    """Whether a release may hold this name: `sha256sum -c` and upload globs misread the others."""
+    return is_flat(name) and name == name.strip() and not name.startswith((".", "-", "*"))
 
 
 def is_flat(name: str) -> bool:

@@ -103,8 +103,16 @@ def _wait(child: subprocess.Popen[bytes], timeout: float) -> bool:
 
 
 def _end_with_children(child: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError):
+    import psutil
+
+    # Both ways: ninja's children leave the process group, and an orphan leaves the tree.
+    family: list[psutil.Process] = []
+    with suppress(psutil.Error):
+        parent = psutil.Process(child.pid)
+        family = [parent, *parent.children(recursive=True)]
+    if sys.platform != "win32":
+        with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()

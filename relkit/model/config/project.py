@@ -19,7 +19,8 @@ class Project(Section):
     homepage: FolderUrl | None = Field(default=None, description="The home page. Default: the repository.")
     tag: str = Field(default="v{version}", description="How release tags are spelt.")
     version_file: str | None = Field(
-        default=None, description="The Cargo.toml, pyproject.toml or package.json that states the version."
+        default=None,
+        description="Cargo.toml, pyproject.toml, package.json, or a file with the version alone.",
     )
 
     @field_validator("name")
@@ -33,6 +34,19 @@ class Project(Section):
         if names.scoop_name(name.lower()) in (names.MANIFEST, names.PROVENANCE):
             raise ValueError(f"its Scoop manifest would take the place of {names.scoop_name(name)}")
         return name
+
+    @field_validator("license")
+    @classmethod
+    def _spdx(cls, expression: str) -> str:
+        from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+        try:
+            return canonicalize_license_expression(expression)
+        except InvalidLicenseExpression as error:
+            raise ValueError(
+                f"{expression!r} is not an SPDX expression, such as MIT OR Apache-2.0, "
+                "or LicenseRef-Proprietary for a licence of your own"
+            ) from error
 
     @field_validator("repository")
     @classmethod
