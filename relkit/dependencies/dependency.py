@@ -1,0 +1,115 @@
+"""The one shape that every lockfile, SBOM and environment is read into."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from relkit.dependencies.ecosystems import GO, Ecosystem
+from relkit.dependencies.source import UNSTATED, Source
+
+_PUBLIC_REGISTRY = Source()
+
+
+@dataclass(frozen=True)
+class Dependency:
+    ecosystem: Ecosystem
+    name: str
+    version: str
+    file: str
+    line: int | None = None
+    source: Source = _PUBLIC_REGISTRY
+    development: bool = False
+    hashes: tuple[str, ...] = ()
+    """Each is ALGORITHM:HEX, as pip writes them."""
+    license: str | None = None
+    """As the package declares it. Empty where it is known to declare none."""
+
+    @property
+    def purl(self) -> str:
+        return self.ecosystem.purl(self.name, self.version)
+
+    @property
+    def subject(self) -> str:
+        return self.purl
+
+    @property
+    def is_go_runtime(self) -> bool:
+        return self.ecosystem is GO and self.name == "stdlib"
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A package, line or whole file with no exact version to look up. It can never pass."""
+
+    reason: str
+    file: str
+    line: int | None = None
+    ecosystem: Ecosystem | None = None
+    name: str | None = None
+    source: Source = UNSTATED
+    development: bool = False
+    requirement: str | None = None
+    """A Python requirement that pip could resolve."""
+
+    @property
+    def subject(self) -> str:
+        return self.ecosystem.purl(self.name) if self.ecosystem and self.name else self.name or self.file
+
+
+Package = Dependency | Skipped
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """What one file or environment holds."""
+
+    file: str
+    dependencies: tuple[Dependency, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    members: frozenset[str] = frozenset()
+    """The names of the project's own packages."""
+    direct: frozenset[str] = frozenset()
+    """The purls that the project itself asks for."""
+    graph: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """What each purl or member needs at run time. Absent where the file does not tell."""
+    constraints: tuple[str, ...] = ()
+    """For resolving the requirements among `skipped`."""
+    caveat: str | None = None
+    """What the file may leave out."""
+
+    @property
+    def packages(self) -> tuple[Package, ...]:
+        return (*self.dependencies, *self.skipped)
+
+
+def walk(graph: Mapping[str, Iterable[str]], starts: Iterable[str]) -> dict[str, str | None]:
+    """Everything that `starts` lead to, each with the step before it on a shortest path."""
+    previous: dict[str, str | None] = dict.fromkeys(sorted(starts))
+    queue = list(previous)
+    for node in queue:
+        for needed in sorted(graph.get(node, ())):
+            if needed not in previous:
+                previous[needed] = node
+                queue.append(needed)
+    return previous
+
+
+def matches(pattern: str, package: Package) -> bool:
+    """Whether a pattern of the config, NAME[@VERSION] or pkg:TYPE/NAME[@VERSION], names this package."""
+    pattern = pattern.lower().replace("%40", "@").replace("%2b", "+")
+    ecosystem = package.ecosystem
+    if pattern.startswith("pkg:"):
+        kind, _, pattern = pattern.removeprefix("pkg:").partition("/")
+        if ecosystem is None or kind != ecosystem.purl_type:
+            return False
+    scope = "@" if pattern.startswith("@") else ""
+    name, _, version = pattern.removeprefix(scope).partition("@")
+    name = ecosystem.canonical(scope + name) if ecosystem else scope + name
+    if package.name is None or not fnmatchcase(
+        package.name.lower().replace(":", "/"), name.replace(":", "/")
+    ):
+        return False
+    return not version or (
+        isinstance(package, Dependency)
+        and fnmatchcase(package.version.lower().removeprefix("v"), version.removeprefix("v"))
+    )

@@ -1,0 +1,23 @@
+"""Reads one file, of any format that relkit knows."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from relkit.dependencies.dependency import Inventory
+from relkit.dependencies.file_names import Format
+from relkit.dependencies.shape import reading
+from relkit.dependencies.tree import Tree, label
+from relkit.system.errors import InputError
+
+Reader = Callable[[Path, Tree], Inventory]
+
+
+def read_inventory(path: Path, file_format: Format | None, tree: Tree) -> Inventory:
+    """Raises InputError, which names the file."""
+    if file_format is None or file_format.reader is None:
+        kind = "manifest with no lockfile" if file_format and file_format.is_manifest else "format"
+        raise InputError(f"{label(path)}: relkit cannot read this {kind}; give it a CycloneDX SBOM instead")
+    read: Reader = import_module(f"relkit.dependencies.readers.{file_format.reader}").read
+    with reading(label(path)):
+        return read(path, tree)

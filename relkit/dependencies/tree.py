@@ -1,0 +1,77 @@
+"""Files as they are on disk, or as a commit has them, so that one reader serves both."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from relkit.system import git
+from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import MIB, format_size, read_bytes
+
+FILE_LIMIT = 64 * MIB
+
+
+class Tree(Protocol):
+    """Paths are absolute."""
+
+    def files(self, folder: Path) -> list[Path]:
+        """All that is under a folder, less what git ignores."""
+
+    def is_file(self, path: Path) -> bool: ...
+
+    def read(self, path: Path) -> bytes: ...
+
+
+def absolute(path: Path) -> Path:
+    """With no `..`, and with links left as they are."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def label(path: Path) -> str:
+    """How a report names a file."""
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+
+
+class DiskTree:
+    def files(self, folder: Path) -> list[Path]:
+        return [folder / name for name in git.unignored_files(folder)]
+
+    def is_file(self, path: Path) -> bool:
+        return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112  (these never raise)
+
+    def read(self, path: Path) -> bytes:
+        return read_bytes(path, FILE_LIMIT)
+
+
+class CommitTree:
+    def __init__(self, top: Path, commit: str) -> None:
+        self.top = top
+        self.commit = commit
+
+    @cached_property
+    def _sizes(self) -> dict[Path, int]:
+        listing = git.git("ls-tree", "-r", "-z", "--long", "--full-tree", self.commit, cwd=self.top)
+        entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
+        return {self.top / name: int(about.split()[3]) for about, name in entries if " blob " in about}
+
+    def files(self, folder: Path) -> list[Path]:
+        return [path for path in self._sizes if path.is_relative_to(folder)]
+
+    def is_file(self, path: Path) -> bool:
+        return path in self._sizes
+
+    def read(self, path: Path) -> bytes:
+        if path not in self._sizes:
+            raise InputError(f"{label(path)} is not in commit {self.commit}")
+        if self._sizes[path] > FILE_LIMIT:
+            raise InputError(f"{label(path)} is larger than the limit of {format_size(FILE_LIMIT)}")
+        request = os.fsencode(f"{self.commit}:{path.relative_to(self.top).as_posix()}\n")
+        finished = git.run_git("cat-file", "--batch", "--follow-symlinks", cwd=self.top, stdin=request)
+        if finished.code != 0:
+            raise IncompleteError(f"git cannot read {label(path)} at {self.commit}: {finished.output}")
+        header, _, content = finished.stdout.partition(b"\n")
+        if header.split()[1:2] != [b"blob"]:
+            raise InputError(f"{label(path)} does not lead to a file in commit {self.commit}")
+        return content[:-1]
