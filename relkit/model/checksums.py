@@ -23,7 +23,7 @@ def format_sums(digests: Mapping[str, str]) -> bytes:
 
 
 def parse_sums(data: bytes, source: str) -> dict[str, str]:
-    """Lower-case digests by file name, from GNU or BSD lines. There is at least one, and every name is flat."""
+    """Lower-case digests by file name, from GNU or BSD lines. At least one, and every name flat."""
     digests: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, decode_text(data, source).split("\n")), 1):
         if not line or line.startswith("#"):

@@ -29,10 +29,10 @@ class Sealed(Record):
         return cls(**{name: getattr(manifest, name) for name in cls.model_fields})
 
     @classmethod
-    def stated_in(cls, statement: Statement, source: str) -> "Sealed | None":
+    def stated_in(cls, statement: Statement) -> "Sealed | None":
         if statement.says("buildDefinition", "buildType") != BUILD_TYPE:
             return None
-        return validate(cls, statement.says("buildDefinition", "externalParameters"), source)
+        return validate(cls, statement.says("buildDefinition", "externalParameters"), "the provenance")
 
 
 def key_statement(subjects: Mapping[str, str], manifest: Manifest) -> bytes:

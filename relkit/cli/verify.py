@@ -1,0 +1,84 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from relkit.cli.reporting import finish, format_option
+from relkit.model.version import Version
+from relkit.verify.flags import TrustFlags
+from relkit.verify.request import Request
+from relkit.verify.run import verify_project, verify_targets
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("what", nargs=-1, type=click.Path())
+@click.option(
+    "--key", metavar="FILE", type=_FILE, multiple=True, help="Trust this public key; any one will do."
+)
+@click.option("--repo", metavar="OWNER/REPO", help="Trust the workflows of this repository.")
+@click.option(
+    "--signer-workflow", metavar="PATH", help="The signer: OWNER/REPO/.github/workflows/FILE[@REF]."
+)
+@click.option("--source-ref", metavar="REF", help="The full ref that the workflow ran on.")
+@click.option("--source-digest", metavar="COMMIT", help="The full commit that the workflow ran on.")
+@click.option("--deny-self-hosted-runners", is_flag=True, help="Accept only runners that GitHub hosts.")
+@click.option("--identity", metavar="NAME", help="Trust the certificate with this address or email.")
+@click.option("--issuer", metavar="URL", help="The OIDC issuer. Default: GitHub Actions.")
+@click.option("--dev", is_flag=True, help="Trust your development key, and nothing else.")
+@click.option("--bundle", metavar="FILE", type=_FILE, help="Use these bundles (.json or .jsonl).")
+@click.option("--trusted-root", metavar="FILE", type=_FILE, help="Default: that of public Sigstore.")
+@click.option("--predicate-type", metavar="URI", help="Default: SLSA provenance v1.")
+@click.option("--signature-only", is_flag=True, help="Accept a plain signature, and claim no provenance.")
+@click.option("--offline", is_flag=True, help="Make no connection.")
+@click.option("--version", metavar="V", help="The release must be this version.")
+@click.option(
+    "--source", metavar="DIR", type=_FOLDER, help="Check the pins at the attested commit, in this clone."
+)
+@click.option("--workflows", is_flag=True, help="Check the pins in these repositories or files instead.")
+@click.option("--online", is_flag=True, help="Also check pins against the repositories that they name.")
+@format_option
+def command(
+    what: tuple[str, ...],
+    bundle: Path | None,
+    version: str | None,
+    source: Path | None,
+    workflows: bool,
+    online: bool,
+    report_format: str,
+    **trust: Any,
+) -> None:
+    """Check a release: a folder, files, sha256:HEX, a release's URL or github:OWNER/REPO@TAG.
+
+    With no trust flag it uses [trust] in relkit.toml. With no WHAT it checks release/ and this
+    repository's workflows, whichever exist.
+
+    \b
+    Examples:
+      relkit verify github:acme/hello@v1.2.0
+      relkit verify hello-linux-x64.tar.gz --repo acme/hello
+      relkit verify downloaded/ --key ~/keys/hello.pub --version 1.2.0
+      relkit verify release --source .
+      relkit verify --workflows --online
+    """
+    # An unset variable, as in --source-ref "$REF", must not turn a check off.
+    for name, value in (trust | {"version": version}).items():
+        if value == "":
+            raise click.UsageError(f"--{name.replace('_', '-')} is empty")
+    flags = TrustFlags(**trust)
+    request = Request(Version.parse(version) if version else None, bundle, source, online)
+    if online and flags.offline:
+        raise click.UsageError("--online and --offline contradict each other")
+    if not workflows:
+        finish(
+            verify_targets(what, flags, request) if what else verify_project(flags, request), report_format
+        )
+    if flags.concern_a_release or request.concerns_a_release:
+        raise click.UsageError(
+            "--workflows checks no release; for the pins that a release was built with, use --source"
+        )
+    from relkit.pins.check import check_workflows
+
+    finish(check_workflows([Path(path) for path in what or ["."]], online=online), report_format)

@@ -1,0 +1,61 @@
+"""All that one `relkit verify` is asked for, as one report."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from relkit.model.config.load import find_config
+from relkit.model.report import Report
+from relkit.system import git
+from relkit.system.errors import UsageError
+from relkit.verify.facts import merged
+from relkit.verify.flags import TrustFlags, resolve_trust
+from relkit.verify.release import verify_digest, verify_folder
+from relkit.verify.request import Request
+from relkit.verify.targets import Digest, Local, OnGitHub, Served, Target, parse_targets
+from relkit.verify.trust import Trust
+
+DEFAULT_RELEASE = "release"
+
+
+def verify_targets(arguments: Sequence[str], flags: TrustFlags, request: Request) -> Report:
+    targets = parse_targets(arguments)
+    if flags.offline and any(isinstance(target, Served | OnGitHub) for target in targets):
+        raise UsageError("--offline downloads nothing; name a folder or a file")
+    if request.online and not request.source and not all(isinstance(target, OnGitHub) for target in targets):
+        raise UsageError("--online checks pins; add --source CLONE, or name a release on GitHub")
+    return _verify_each(targets, flags, request)
+
+
+def verify_project(flags: TrustFlags, request: Request) -> Report:
+    """The bare `relkit verify`: release/ and this repository's workflows, whichever exist."""
+    from relkit.pins.check import check_workflows
+
+    config = find_config(Path())
+    release = (config.parent if config else Path()) / DEFAULT_RELEASE
+    repository = git.work_tree(Path()) or Path()
+    if release.is_dir() or flags.concern_a_release or request.concerns_a_release:
+        report = _verify_each([Local(release)], flags, request)
+    else:
+        report = Report(
+            not_asked=(f"a release: there is no {DEFAULT_RELEASE}/; name one, or run `relkit build`",)
+        )
+    if (repository / ".github" / "workflows").is_dir():
+        return report + check_workflows([repository], online=request.online)
+    return report + Report(not_asked=("workflows: there is no .github/workflows/",))
+
+
+def _verify_each(targets: Sequence[Target], flags: TrustFlags, request: Request) -> Report:
+    trusts = [resolve_trust(flags, target) for target in targets]
+    reports = [_verify(target, trust, request) for target, trust in zip(targets, trusts, strict=True)]
+    return replace(sum(reports, Report()), facts=merged([report.facts for report in reports]))
+
+
+def _verify(target: Target, trust: Trust, request: Request) -> Report:
+    if isinstance(target, Local):
+        return verify_folder(target.folder, trust, request, target.chosen)
+    if isinstance(target, Digest):
+        return verify_digest(target.algorithm, target.value, trust, request)
+    from relkit.verify.remote import verify_remote
+
+    return verify_remote(target, trust, request)
