@@ -1,0 +1,56 @@
+"""`relkit verify --workflows`: the pins of repositories and files on disk."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from relkit.model.config.pins import PinPolicy
+from relkit.model.report import Report, Result, Status
+from relkit.pins.judge import CHECK
+from relkit.pins.selection import Selection, select
+from relkit.pins.survey import survey
+from relkit.pins.trees import WORKFLOWS, Tree
+
+_ONLINE = (
+    "whether each pinned commit is its repository's own, its version comment is true, "
+    "and what it uses in turn is pinned (--online)"
+)
+_LOCAL_CALLS = "the local actions and workflows that the named files call (name the repository instead)"
+
+
+def check_workflows(paths: Sequence[Path], *, online: bool = False) -> Report:
+    """No path means the repository around the current folder. Each repository's own [pins] applies."""
+    return sum((_check(selection, online) for selection in select(paths)), Report())
+
+
+def check_tree(
+    tree: Tree,
+    files: Iterable[str],
+    policy: PinPolicy,
+    *,
+    online: bool,
+    follow: bool = True,
+    prefix: str = "",
+) -> Report:
+    findings = survey(tree, files, policy, follow=follow, with_comments=online)
+    not_asked = () if follow else (_LOCAL_CALLS,)
+    if not online:
+        return Report(tuple(finding.as_result(prefix) for finding in findings), (_ONLINE, *not_asked))
+    from relkit.pins.online import check_online
+
+    return Report(tuple(check_online(list(findings), policy, prefix)), not_asked)
+
+
+def nothing_found(place: str) -> Result:
+    return Result(CHECK, Status.UNCHECKED, place, f"found no workflow in {WORKFLOWS}, and no action.yml")
+
+
+def _check(selection: Selection, online: bool) -> Report:
+    empty = Report(tuple(nothing_found(str(folder)) for folder in selection.empty_folders))
+    return empty + check_tree(
+        selection.tree,
+        selection.files,
+        selection.policy,
+        online=online,
+        follow=not selection.only_named_files,
+        prefix=selection.prefix,
+    )

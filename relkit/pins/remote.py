@@ -1,0 +1,121 @@
+"""Repositories on a server, asked over git, which has no rate limit. What is fetched lasts for one run."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from relkit.github.api import Api
+from relkit.model.repository import GITHUB, Repository
+from relkit.pins.references import Action
+from relkit.pins.refs import Refs
+from relkit.pins.trees import CommitTree
+from relkit.system import console, git
+from relkit.system.errors import IncompleteError, UsageError
+from relkit.system.parallel import parallel_map
+from relkit.system.urls import is_secure
+
+Answer = TypeVar("Answer")
+
+_FETCH = ("fetch", "--quiet", "--no-auto-gc")
+# A helper, unlike a header, is asked only for its own server, and only once that demands a login.
+_TOKEN_HELPER = '!f() { echo username=x-access-token; echo "password=$RELKIT_GIT_TOKEN"; }; f'
+
+
+class Remote:
+    """For one thread at a time. Once a request has failed, no more are sent."""
+
+    def __init__(self, repository: Repository, scratch: Path) -> None:
+        self.repository = repository
+        self._scratch = scratch
+        self._trees: dict[str, CommitTree] = {}
+        self._failure: str | None = None
+
+    @cached_property
+    def refs(self) -> Refs:
+        return Refs.parse(self._git("ls-remote", "--tags", "--heads", "--", self.repository.url))
+
+    @cached_property
+    def history(self) -> Set[str]:
+        """The commits of its own branches and tags. A server also hands out those of forks, by their SHA."""
+        clone = self._empty_clone()
+        own = ("refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*")
+        self._git(*_FETCH, "--filter=tree:0", "origin", *own, clone=clone)
+        return frozenset(self._git("rev-list", "--branches", "--tags", clone=clone).split())
+
+    def tree(self, commit: str) -> CommitTree:
+        """Each file is fetched when it is read."""
+        if commit not in self._trees:
+            clone = self._empty_clone()
+            self._git(*_FETCH, "--no-tags", "--depth=1", "--filter=blob:none", "origin", commit, clone=clone)
+            self._trees[commit] = CommitTree(clone, commit, self._env(clone))
+        return self._trees[commit]
+
+    def _empty_clone(self) -> Path:
+        clone = Path(tempfile.mkdtemp(dir=self._scratch))
+        self._git("init", "--quiet", "--bare", "--template=", clone=clone)
+        self._git("config", "remote.origin.url", self.repository.url, clone=clone)
+        return clone
+
+    def _git(self, *arguments: str, clone: Path | None = None) -> str:
+        if self._failure is None:
+            folder = clone or self._scratch
+            try:
+                return git.git(*arguments, cwd=folder, env=self._env(folder))
+            except IncompleteError as error:
+                self._failure = f"cannot read {self.repository.url}: {' '.join(str(error).split())}"
+        raise IncompleteError(self._failure)
+
+    def _env(self, clone: Path) -> Mapping[str, str]:
+        # A hook that runs relkit has GIT_DIR set to the user's own repository.
+        env = {"GIT_DIR": str(clone)}
+        server = self.repository.server
+        token = is_secure(server) and Api.of(Repository(server.lower(), self.repository.path)).token
+        if not token:
+            return env
+        given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        return env | {
+            "GIT_CONFIG_COUNT": str(given + 1),
+            f"GIT_CONFIG_KEY_{given}": f"credential.{server}.helper",
+            f"GIT_CONFIG_VALUE_{given}": _TOKEN_HELPER,
+            "RELKIT_GIT_TOKEN": token,
+        }
+
+
+class Server:
+    """The server that actions come from, with one Remote for each repository in any letter case."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._url = (os.environ.get("GITHUB_SERVER_URL") or GITHUB).rstrip("/")
+        if not (is_secure(self._url) or self._url.startswith("file://") or Path(self._url).is_absolute()):
+            raise UsageError("GITHUB_SERVER_URL should be HTTPS, HTTP on loopback, or a folder's full path")
+        self._scratch = scratch
+        self._remotes: dict[str, Remote] = {}
+
+    def _remote(self, action: Action) -> Remote:
+        key = action.repository.lower()
+        if key not in self._remotes:
+            console.say(f"Asking {action.repository}")
+            self._remotes[key] = Remote(Repository(self._url, action.repository), self._scratch)
+        return self._remotes[key]
+
+    def ask(
+        self, question: Callable[[Remote, Action], Answer], actions: Iterable[Action]
+    ) -> dict[Action, Answer]:
+        """The repositories are asked in parallel."""
+        by_remote: dict[Remote, list[Action]] = {}
+        for action in dict.fromkeys(actions):
+            by_remote.setdefault(self._remote(action), []).append(action)
+        answers = parallel_map(
+            lambda remote: [(action, question(remote, action)) for action in by_remote[remote]], by_remote
+        )
+        return dict(pair for pairs in answers for pair in pairs)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="relkit-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)

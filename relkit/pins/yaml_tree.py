@@ -1,0 +1,131 @@
+"""YAML as a tree that knows where each value stands.
+
+It is built from the parser's events, as `yaml.compose` sets no limits: deep nesting overflows its C stack.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import yaml
+
+from relkit.system.errors import InputError
+from relkit.system.files import MIB, format_size
+from relkit.system.parsing import decode_text
+
+SIZE_LIMIT = 2 * MIB
+ALIAS_LIMIT = 2 * MIB
+DEPTH_LIMIT = 100
+NODE_LIMIT = 250_000
+
+COMPUTED_KEY = "${{"
+"""Stands for every key that is an expression, or is not text."""
+
+
+class Scalar(NamedTuple):
+    value: str
+    line: int
+    start: int
+    end: int
+    """`start` and `end` count characters, and take in the anchor, tag and quotes."""
+
+
+# A mapping keeps every value of a key, in any letter case, so that a second one cannot hide the first.
+Node: TypeAlias = "Scalar | list[Node] | dict[str, list[Node]]"
+
+
+def yaml_text(data: bytes, source: str) -> str:
+    """The text that offsets count in. The parser would skip a byte order mark without counting it."""
+    return decode_text(data, source).lstrip("\ufeff")
+
+
+def parse_yaml(text: str, source: str) -> list[Node]:
+    """The documents of a file."""
+    try:
+        return _Builder(source).build(iter(yaml.CBaseLoader(text).get_event, None))
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = f"{source}, line {mark.line + 1}" if mark else source
+        cause = " ".join(part for part in (error.problem, error.context) if part)
+        raise InputError(f"{place}: not valid YAML: {cause}") from error
+    except (yaml.YAMLError, UnicodeError) as error:
+        raise InputError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from error
+
+
+def values(node: Node, key: str) -> list[Node]:
+    """What a mapping holds under a key in lower case."""
+    return node.get(key, []) if isinstance(node, dict) else []
+
+
+def children(node: Node) -> list[Node]:
+    if isinstance(node, dict):
+        return [value for same_key in node.values() for value in same_key]
+    return node if isinstance(node, list) else []
+
+
+def scalars(node: Node) -> Iterator[Scalar]:
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        if isinstance(current, Scalar):
+            yield current
+        pending.extend(reversed(children(current)))
+
+
+class _Builder:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._anchors: dict[str, tuple[Node, int]] = {}
+        self._repeated = 0
+        """How many characters the aliases so far stand for."""
+
+    def build(self, events: Iterator[Any]) -> list[Node]:
+        items: list[Node] = []
+        parents: list[tuple[list[Node], Any, int]] = []
+        for count, event in enumerate(events):
+            kind = type(event)
+            if count > NODE_LIMIT:
+                raise InputError(f"{self._source} holds more than the limit of {NODE_LIMIT:,} YAML nodes")
+            if kind is yaml.ScalarEvent:
+                start = event.start_mark
+                items.append(Scalar(event.value, start.line + 1, start.index, event.end_mark.index))
+                if event.anchor:
+                    self._anchors[event.anchor] = (items[-1], event.end_mark.index - start.index)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                if len(parents) == DEPTH_LIMIT:
+                    raise InputError(f"{self._source} is nested deeper than the limit of {DEPTH_LIMIT}")
+                parents.append((items, event, self._repeated))
+                items = []
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                node = _mapping(items) if kind is yaml.MappingEndEvent else items
+                items, opening, repeated_before = parents.pop()
+                items.append(node)
+                if opening.anchor:
+                    written = event.end_mark.index - opening.start_mark.index
+                    self._anchors[opening.anchor] = (node, written + self._repeated - repeated_before)
+            elif kind is yaml.AliasEvent:
+                items.append(self._expand(event))
+        return items
+
+    def _expand(self, alias: Any) -> Node:
+        if alias.anchor not in self._anchors:
+            place = f"{self._source}, line {alias.start_mark.line + 1}"
+            raise InputError(f"{place}: *{alias.anchor} names no value that ends before it")
+        node, size = self._anchors[alias.anchor]
+        self._repeated += size
+        if self._repeated > ALIAS_LIMIT:
+            raise InputError(
+                f"{self._source}: its aliases expand past the limit of {format_size(ALIAS_LIMIT)}"
+            )
+        return node
+
+
+def _mapping(items: list[Node]) -> dict[str, list[Node]]:
+    mapping: dict[str, list[Node]] = {}
+    for key, value in zip(items[::2], items[1::2], strict=True):
+        name = key.value.lower() if isinstance(key, Scalar) and "${{" not in key.value else COMPUTED_KEY
+        mapping.setdefault(name, []).append(value)
+    for merged in mapping.pop("<<", ()):
+        for other in merged if isinstance(merged, list) else [merged]:
+            for name, inherited in other.items() if isinstance(other, dict) else ():
+                mapping.setdefault(name, inherited)
+    return mapping
