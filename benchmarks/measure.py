@@ -82,3 +82,54 @@ def cost(what: str, ours: float, peer_name: str, peer: float, *, at_most: float)
         f"{at_most:g}x",
         ratio <= at_most,
     )
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_bytes: int
+
+
+def usage(command: Sequence[str | Path], *, codes: Collection[int] = (0,)) -> Usage:
+    """Run a command from a fresh, small parent: a child's peak memory starts at its parent's."""
+    probe = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss);"
+        "sys.exit(code)"
+    )
+    seconds, peak = run([sys.executable, "-c", probe, *command], codes=codes).split()
+    return Usage(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024))
+
+
+def growth(
+    what: str, usual: Sequence[str | Path], tenfold: Sequence[str | Path], *, codes: Collection[int] = (0,)
+) -> Figure:
+    """How time and memory grow when the input is ten times as large. Each is the best of three runs."""
+    small, large = (
+        min((usage(command, codes=codes) for _ in range(3)), key=lambda used: used.seconds)
+        for command in (usual, tenfold)
+    )
+    slower, larger = large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
+    return Figure(
+        f"Ten times the input: {what}",
+        f"{large.seconds:.2f} s, {large.peak_bytes / 1e6:.0f} MB",
+        f"the usual input: {small.seconds:.2f} s, {small.peak_bytes / 1e6:.0f} MB",
+        f"{slower:.1f}x the time, {larger:.1f}x the memory",
+        "10x",
+        max(slower, larger) <= 10,
+    )
+
+
+def commit_all(folder: Path) -> None:
+    run(["git", "init", "--quiet"], cwd=folder)
+    run(["git", "add", "--all"], cwd=folder)
+    author = [
+        "-c",
+        "user.name=Benchmark",
+        "-c",
+        "user.email=benchmark@example.com",
+        "-c",
+        "commit.gpgSign=false",
+    ]
+    run(["git", *author, "commit", "--quiet", "--message", "Add the input"], cwd=folder)

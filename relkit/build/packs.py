@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from relkit.build.archives import file_chunks
 from relkit.build.plan import Job
-from relkit.build.record import ENVIRONMENT, RECORD_LIMIT, PackRecord, write_asset
+from relkit.build.record import ENVIRONMENT, PackRecord, write_asset
+from relkit.dependencies.tree import FILE_LIMIT
 from relkit.model import names
 from relkit.model.manifest import Asset
 from relkit.model.revision import Revision
@@ -144,7 +145,7 @@ def _without_clashes(assets: dict[Path, Asset], project: str) -> dict[Path, Asse
 
 
 def _environment(pack: Path, digest: str) -> bytes:
-    described = read_bytes(pack / ENVIRONMENT, RECORD_LIMIT)
+    described = read_bytes(pack / ENVIRONMENT, FILE_LIMIT)
     if hashlib.sha256(described).hexdigest() != digest:
         raise _changed(pack / ENVIRONMENT)
     return described

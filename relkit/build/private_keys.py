@@ -14,7 +14,8 @@ _IN_TEXT = re.compile(
 )
 # PKCS #8, SEC 1 and PKCS #1 in DER, and PKCS #12.
 _IN_DER = re.compile(
-    rb"\x30(?:\x82..|\x81.|.)\x02\x01(?:[\0\1](?:\x30.\x06|\x04[\x20\x30\x42]|\x02\x82)|\3\x30\x82)", re.S
+    rb"\x30(?:\x82..|\x81.|.)\x02\x01(?:[\x00\x01](?:\x30.\x06|\x04[\x20\x30\x42]|\x02\x82)|\x03\x30\x82)",
+    re.S,
 )
 
 

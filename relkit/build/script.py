@@ -3,11 +3,13 @@
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from relkit.build.plan import Job
 from relkit.system import console, process
-from relkit.system.errors import IncompleteError
+from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import KIB, open_regular
 
 
 def run_script(job: Job, root: Path, timestamp: int) -> None:
@@ -35,6 +37,11 @@ def _locate(program: str, root: Path, search_path: str | None) -> str:
     """Windows looks for a program neither in the child's folder nor under endings such as .cmd."""
     is_path = "/" in program or os.sep in program
     if found := shutil.which(str(root / program) if is_path else program, path=search_path):
+        with suppress(InputError), open_regular(Path(found)) as file:
+            if (first := file.readline(KIB)).startswith(b"#!") and first.endswith(b"\r\n"):
+                raise IncompleteError(
+                    f"cannot run the build script {program}: save it with LF line ends, not CRLF"
+                )
         return found
     if (root / program).is_file():
         remedy = "make it executable (chmod +x)" if is_path else f"write ./{program}"

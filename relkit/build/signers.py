@@ -13,7 +13,7 @@ from relkit.model.revision import Revision
 from relkit.provenance import keys
 from relkit.provenance.key_bundle import attest_with_key
 from relkit.system import console
-from relkit.system.errors import CheckError, UsageError
+from relkit.system.errors import UsageError
 
 if TYPE_CHECKING:
     from relkit.provenance.keyless_signing import Identity
@@ -87,10 +87,4 @@ def _require_listed(given: Sequence[keys.PrivateKey], trusted: Sequence[keys.Pub
 def _identity(workspace: Workspace, revision: Revision) -> "Identity":
     from relkit.provenance.keyless_signing import find_identity
 
-    identity = find_identity(workspace.config)
-    if identity.commit != revision.commit:
-        raise CheckError(
-            f"this workflow run is for commit {identity.commit}, but {revision.commit} is checked out; "
-            "its provenance would name the wrong source"
-        )
-    return identity
+    return find_identity(workspace.config, version=revision.version, commit=revision.commit)

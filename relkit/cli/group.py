@@ -22,6 +22,8 @@ COMMANDS = {
     "promote": "Point a channel at a published version.",
     "revert": "Withdraw a channel's version and point it back.",
     "channels": "Show where each channel points, and its history.",
+    "schema": "Print the JSON Schema of relkit.toml, for editors.",
+    "completion": "Print a script that completes relkit's commands in your shell.",
 }
 
 

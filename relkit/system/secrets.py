@@ -19,7 +19,7 @@ _SECRET_VARIABLES = frozenset(
     }
 )
 _GITHUB_TOKEN = r"\b(?:gh[pousr]_[A-Za-z0-9_]{30,}|github_pat_[A-Za-z0-9_]{30,})"
-_URL_CREDENTIALS = r"(?<=://)[^/\s@:]*:[^/\s@]*(?=@)|(?<=https://)[^/\s@]+(?=@)"
+_URL_CREDENTIALS = r"(?:(?<=https://)|(?<=http://))[^/\s@]+(?=@)"
 # Masking anything shorter would garble ordinary words, and so give the secret away.
 _SHORTEST_MASKED = 6
 

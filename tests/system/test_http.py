@@ -1,0 +1,93 @@
+import gzip
+
+import pytest
+
+from relkit.system import http
+from relkit.system.errors import UsageError
+from tests.support.server import Response, Server
+
+
+def in_turn(*responses):
+    remaining = iter(responses)
+    return Server(lambda _request: next(remaining))
+
+
+def test_passing_faults_are_retried():
+    with in_turn(
+        Response(503), None, Response(429, headers={"Retry-After": 0}), Response(body=b"yes")
+    ) as server:
+        assert http.request("GET", server.url).body == b"yes"
+
+
+def test_retries_are_bounded_and_a_refusal_is_not_retried():
+    with Server(lambda request: Response(int(request.path[1:]))) as server:
+        assert [http.request("GET", f"{server.url}/{status}").status for status in (500, 403, 404)] == [
+            500,
+            403,
+            404,
+        ]
+        assert [request.path for request in server.requests] == ["/500"] * http.ATTEMPTS + ["/403", "/404"]
+
+
+def test_a_request_that_may_have_had_an_effect_is_not_sent_again():
+    with in_turn(Response(429), None) as server, pytest.raises(http.HttpError, match="cannot reach"):
+        http.request("POST", server.url, json={}, repeatable=False)
+    assert len(server.requests) == 2
+
+
+def test_a_long_rate_limit_is_reported_not_waited_out():
+    with (
+        in_turn(Response(403, headers={"Retry-After": 3600})) as server,
+        pytest.raises(http.HttpError, match="3600 s"),
+    ):
+        http.request("GET", server.url)
+
+
+def test_credentials_do_not_follow_a_redirect_even_on_the_same_host():
+    with in_turn(Response(302, headers={"Location": "/moved"}), Response()) as server:
+        http.request("GET", server.url, headers={"Authorization": "Bearer planted"})
+    assert [request.headers["Authorization"] for request in server.requests] == ["Bearer planted", None]
+
+
+def test_plain_http_off_loopback_is_refused_before_any_connection():
+    with pytest.raises(UsageError, match="neither HTTPS nor on loopback"):
+        http.request("GET", "http://127.0.0.1.example/")
+    redirect = Response(302, headers={"Location": "http://downloads.example/"})
+    with in_turn(redirect) as server, pytest.raises(http.HttpError, match="not HTTPS"):
+        http.request("GET", server.url)
+
+
+def test_a_redirect_loop_ends():
+    with (
+        Server(lambda _: Response(302, headers={"Location": "/"})) as server,
+        pytest.raises(http.HttpError, match="10"),
+    ):
+        http.request("GET", server.url)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        Response(body=bytes(2000)),
+        Response(body=gzip.compress(bytes(2000)), headers={"Content-Encoding": "gzip"}),
+    ],
+)
+def test_a_reply_past_the_limit_is_refused(response):
+    with in_turn(response) as server, pytest.raises(http.HttpError, match="limit of 1 KiB"):
+        http.request("GET", server.url, limit=1024)
+
+
+@pytest.mark.parametrize(
+    "response", [Response(404), Response(204), Response(body=b"cut", headers={"Content-Length": 9})]
+)
+def test_a_failed_download_leaves_nothing(tmp_path, response):
+    with Server(lambda _request: response) as server, pytest.raises(http.HttpError):
+        http.download(server.url, tmp_path / "file", limit=1024)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_download_is_the_servers_bytes_even_if_it_calls_them_encoded(tmp_path):
+    archive = gzip.compress(b"tar")
+    with in_turn(Response(body=archive, headers={"Content-Encoding": "gzip"})) as server:
+        http.download(server.url, tmp_path / "a.tar.gz", limit=1024)
+    assert (tmp_path / "a.tar.gz").read_bytes() == archive
