@@ -14,6 +14,8 @@ _ONLINE = (
     "whether each pinned commit is its repository's own, its version comment is true, "
     "and what it uses in turn is pinned (--online)"
 )
+_LOCK = f"{WORKFLOWS}/actions.lock"
+_LOCK_NOTE = f"{_LOCK}, a preview of GitHub's; a tag that it locks still counts as unpinned"
 _LOCAL_CALLS = "the local actions and workflows that the named files call (name the repository instead)"
 
 
@@ -32,7 +34,7 @@ def check_tree(
     prefix: str = "",
 ) -> Report:
     findings = survey(tree, files, policy, follow=follow, with_comments=online)
-    not_asked = () if follow else (_LOCAL_CALLS,)
+    not_asked = (_LOCAL_CALLS,) if not follow else (_LOCK_NOTE,) if _LOCK in tree.files else ()
     if not online:
         return Report(tuple(finding.as_result(prefix) for finding in findings), (_ONLINE, *not_asked))
     from relkit.pins.online import check_online

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-VERSION = re.compile(r"[vV]?(?P<numbers>[0-9]{1,18}(\.[0-9]{1,18})*)(?P<suffix>[-+][\w.+-]+)?", re.ASCII)
+_VERSION = re.compile(r"[vV]?(?P<numbers>[0-9]{1,18}(\.[0-9]{1,18})*)(?P<suffix>[-+][\w.+-]+)?", re.ASCII)
 
 _TAGS, _BRANCHES, _PEELED = "refs/tags/", "refs/heads/", "^{}"
 
@@ -38,24 +38,32 @@ class Refs:
 
     def label(self, commit: str, ref: str) -> str:
         """The most exact version among the commit's tags, or else the ref by which it was found."""
-        asked = short_name(ref)
+        asked = _short_name(ref)
         tags = (
-            short_name(name) for name, sha in self.commits.items() if sha == commit and name.startswith(_TAGS)
+            _short_name(name)
+            for name, sha in self.commits.items()
+            if sha == commit and name.startswith(_TAGS)
         )
         ranked = [(rank, tag) for tag in tags if (rank := _exactness(tag, asked))]
         return max(ranked)[1] if ranked else asked
 
 
-def short_name(ref: str) -> str:
+def names_version(word: str) -> bool:
+    """Whether a word of a comment is a version, and not just a number or a date."""
+    match = _VERSION.fullmatch(word)
+    return match is not None and (word[0] in "vV" or "." in match["numbers"])
+
+
+def _short_name(ref: str) -> str:
     return ref.removeprefix(_TAGS) if ref.startswith(_TAGS) else ref.removeprefix(_BRANCHES)
 
 
 def _exactness(tag: str, asked: str) -> tuple[bool, int, bool, bool, list[int]] | None:
     # In a repository that tags several things, `lint/v1` leads to `lint/v1.2.3` and not to `v9.0.0`.
     stem = asked.rstrip("0123456789.")
-    family = "" if stem == asked or VERSION.fullmatch(asked) else stem
+    family = "" if stem == asked or _VERSION.fullmatch(asked) else stem
     in_family = tag.startswith(family)
-    match = VERSION.fullmatch(tag.removeprefix(family))
+    match = _VERSION.fullmatch(tag.removeprefix(family))
     if not match:
         return None
     numbers = [int(number) for number in match["numbers"].split(".")]

@@ -7,7 +7,7 @@ from relkit.model.report import Status
 from relkit.pins.finder import find_references
 from relkit.pins.judge import BUILT_FROM_DOCKERFILE, Verdict
 from relkit.pins.references import Action, Local, Reference, Unknown
-from relkit.pins.refs import VERSION, Refs
+from relkit.pins.refs import Refs, names_version
 from relkit.pins.remote import Remote
 from relkit.pins.trees import called_file, is_dockerfile
 from relkit.pins.yaml_tree import yaml_text
@@ -58,8 +58,7 @@ def judge_comment(word: str, action: Action, refs: Refs) -> Verdict | None:
     """None where the comment names no version."""
     spellings = (word, f"v{word}", word.lstrip("vV"), word.lower())
     tagged = next((commit for spelling in spellings if (commit := refs.tag(spelling))), None)
-    is_version = VERSION.fullmatch(word) and (word[0] in "vV" or "." in word)
-    if not (is_version or (tagged and _EXACT.search(word))):
+    if not (names_version(word) or (tagged and _EXACT.search(word))):
         return None
     named = tagged or refs.branch(word)
     if named == _commit(action, refs):
