@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from license_expression import AND, OR, ExpressionError, LicenseWithExceptionSymbol, Licensing
+from license_expression import (  # type: ignore[import-untyped]
+    AND,
+    OR,
+    ExpressionError,
+    LicenseWithExceptionSymbol,
+    Licensing,
+)
 
 from relkit.render.quoting import ruby
 from relkit.system.errors import InputError

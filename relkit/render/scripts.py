@@ -26,6 +26,11 @@ def render_shell_installer(manifest: Manifest) -> bytes | None:
     return script.replace(_BLANK_DIGEST, f"\nSCRIPT_DIGEST={digest}\n".encode(), 1)
 
 
+def render_powershell_installer(manifest: Manifest) -> bytes | None:
+    builds = [build for build in builds_of(manifest) if build.os == "windows"]
+    return _render("install.ps1.j2", manifest, builds) if builds else None
+
+
 def _render(template: str, manifest: Manifest, builds: Sequence[Build]) -> bytes:
     _refuse_updater_name(manifest, builds)
     keyless = manifest.trust.keyless

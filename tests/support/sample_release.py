@@ -1,4 +1,4 @@
-"""Releases made straight from a manifest, for the install files. Their programs print "NAME VERSION TARGET"."""
+"""Releases made straight from a manifest. Their programs print "NAME VERSION TARGET"."""
 
 import gzip
 import hashlib
@@ -32,12 +32,14 @@ def make_archive(kind, files):
             for name, data in files.items():
                 archive.writestr(zipfile.ZipInfo(name), data)
         return out.getvalue()
-    with gzip.GzipFile(fileobj=out, mode="wb", compresslevel=0, mtime=0) as packed:
-        with tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive:
-            for name, data in files.items():
-                member = tarfile.TarInfo(name)
-                member.size, member.uid, member.gid = len(data), 4321, 4321
-                archive.addfile(member, io.BytesIO(data))
+    with (
+        gzip.GzipFile(fileobj=out, mode="wb", compresslevel=0, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive,
+    ):
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.uid, member.gid = len(data), 4321, 4321
+            archive.addfile(member, io.BytesIO(data))
     return out.getvalue()
 
 
