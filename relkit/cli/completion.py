@@ -1,6 +1,7 @@
 import click
 from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
 
+from relkit.cli.group import COMPLETION_VARIABLE
 from relkit.system import console
 
 _SHELLS: dict[str, type[ShellComplete]] = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
@@ -18,4 +19,4 @@ def command(context: click.Context, shell: str) -> None:
       eval "$(relkit completion zsh)"        in ~/.zshrc, after compinit
       relkit completion fish > ~/.config/fish/completions/relkit.fish
     """
-    console.result(_SHELLS[shell](context.find_root().command, {}, "relkit", "_RELKIT_COMPLETE").source())
+    console.result(_SHELLS[shell](context.find_root().command, {}, "relkit", COMPLETION_VARIABLE).source())

@@ -7,6 +7,7 @@ import click
 
 from relkit.system import console
 
+COMPLETION_VARIABLE = "_RELKIT_COMPLETE"
 # Stated here so that `relkit --help` imports no command.
 COMMANDS = {
     "init": "Write relkit.toml and the workflows for this project.",

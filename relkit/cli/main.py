@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import click
 
-from relkit.cli.group import relkit
+from relkit.cli.group import COMPLETION_VARIABLE, relkit
 from relkit.system import console
 from relkit.system.errors import IncompleteError, RelkitError
 
@@ -33,17 +33,16 @@ def main() -> int:
 def run(arguments: Sequence[str]) -> int:
     console.verbosity = console.Verbosity.NORMAL
     try:
-        return int(relkit.main(list(arguments), prog_name="relkit", standalone_mode=False) or 0)
+        return _dispatch(arguments)
+    except click.exceptions.Exit as error:
+        return error.exit_code
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except click.Abort:
+    except KeyboardInterrupt:
         return _fail("interrupted", _INTERRUPTED)
-    except SystemExit as error:
-        # Click exits 1 on a closed pipe, which here would mean that a check failed.
-        if isinstance(error.__context__, BrokenPipeError):
-            return IncompleteError.exit_code
-        raise
+    except BrokenPipeError:
+        return IncompleteError.exit_code
     except RelkitError as error:
         return _fail(str(error), error.exit_code)
     except OSError as error:
@@ -54,6 +53,17 @@ def run(arguments: Sequence[str]) -> int:
             raise
         bug = f"a bug in relkit stopped it ({type(error).__name__}: {error})"
         return _fail(f"{bug}; please report it, with the traceback that RELKIT_DEBUG=1 shows", 3)
+
+
+def _dispatch(arguments: Sequence[str]) -> int:
+    """Not click's own `main`: that exits 1 on a closed pipe, which here means that a check failed."""
+    if instruction := os.environ.get(COMPLETION_VARIABLE):
+        from click.shell_completion import shell_complete
+
+        return shell_complete(relkit, {}, "relkit", COMPLETION_VARIABLE, instruction)
+    with relkit.make_context("relkit", list(arguments)) as context:
+        relkit.invoke(context)
+    return 0
 
 
 def _fail(message: str, code: int) -> int:
