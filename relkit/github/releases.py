@@ -47,6 +47,10 @@ class ReleaseAsset(Record):
 class Releases:
     api: Api
 
+    def require_visible(self) -> None:
+        """GitHub answers "not found" for a repository that the token cannot see, as for a missing release."""
+        self.api.send("GET", "")
+
     def by_tag(self, tag: str) -> Release | None:
         """Never a draft."""
         return self.api.find(f"/releases/tags/{quote(tag, safe='')}", Release)
@@ -76,7 +80,8 @@ class Releases:
 
     def update(self, release: Release, **fields: object) -> Release:
         # A draft that is edited without its tag loses it.
-        reply = self.api.send("PATCH", f"/releases/{release.id}", {"tag_name": release.tag_name, **fields})
+        tag = {"tag_name": release.tag_name} if release.draft else {}
+        reply = self.api.send("PATCH", f"/releases/{release.id}", tag | fields)
         return read_as(Release, reply.json(), reply.url)
 
     def upload(self, release: Release, file: Path) -> None:

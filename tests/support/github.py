@@ -63,22 +63,29 @@ NOT_FOUND = refusal(404, "Not Found")
 class LoopbackGitHub:
     """Assets and bundles are served by `storage`, another host, which refuses a token as GitHub's does."""
 
-    def __init__(self, path="acme/hello", *, private=False, immutable=False, page_size=100, digests=True):
-        self.path, self.private, self.immutable = path, private, immutable
-        self.page_size, self.digests = page_size, digests
+    def __init__(self, path="acme/hello", **options):
+        self.path = path
+        self.server = Server(self.with_faults(self._route))
+        self.storage = Server(self.with_faults(self._stored))
+        self.url = self.server.url
+        self.repository = f"{self.url}/{path}"
+        self.env = {"GITHUB_SERVER_URL": self.url, "GITHUB_API_URL": f"{self.url}/api/v3", "GH_TOKEN": TOKEN}
+        self._lock = threading.RLock()
+        self.reset(**options)
+
+    def reset(self, *, private=False, immutable=False, page_size=100, digests=True):
+        """Start again as an empty repository. Without `digests`, assets are listed as older servers do."""
+        self.private, self.immutable, self.page_size, self.digests = private, immutable, page_size, digests
         self.tags = {}
         """Commits by tag. `annotate` makes one an annotated tag."""
         self.releases = []
         self.watch = lambda _request: None
         """Called before each request; a Response that it returns is sent in place of GitHub's."""
-        self.server, self.storage = Server(self._serve(self._route)), Server(self._serve(self._stored))
-        self.url = self.server.url
-        self.repository = f"{self.url}/{path}"
         self.upload_root = f"{self.url}/api/uploads"
-        self.env = {"GITHUB_SERVER_URL": self.url, "GITHUB_API_URL": f"{self.url}/api/v3", "GH_TOKEN": TOKEN}
         self.served = 0
+        self.server.requests.clear()
+        self.storage.requests.clear()
         self._ids = itertools.count(1)
-        self._lock = threading.RLock()
         self._annotated, self._attestations, self._blobs = {}, {}, {}
         self._chosen_latest = self._fault = None
 
@@ -101,6 +108,10 @@ class LoopbackGitHub:
         if not (draft or prerelease):
             self._chosen_latest = release
         return release
+
+    def make_latest(self, tag):
+        self._chosen_latest = self.published(tag)
+        self._chosen_latest.prerelease = False
 
     def annotate(self, tag):
         self._annotated[tag] = hashlib.sha1(tag.encode()).hexdigest()
@@ -130,7 +141,9 @@ class LoopbackGitHub:
         full = [each for each in self.releases if not (each.draft or each.prerelease)]
         return self._chosen_latest if self._chosen_latest in full else next(reversed(full), None)
 
-    def _serve(self, route):
+    def with_faults(self, route):
+        """An `answer` whose requests are counted, watched and failed along with this GitHub's."""
+
         def answer(request):
             with self._lock:
                 self.served += 1

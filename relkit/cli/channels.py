@@ -1,0 +1,34 @@
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from relkit.model.config.load import load_workspace
+from relkit.publish.channels.moves import Channels
+from relkit.publish.channels.text import render_state
+from relkit.system import console
+
+
+@click.command()
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="json is the format of channels.json.",
+)
+def command(output_format: str) -> None:
+    """Show where each channel points, what was withdrawn, and every move so far.
+
+    \b
+    Examples:
+      relkit channels
+      relkit channels --format json | jq -r .channels.latest.version
+    """
+    workspace = load_workspace(Path())
+    with TemporaryDirectory(prefix="relkit-") as scratch:
+        channels = Channels(workspace, Path(scratch))
+        state = channels.read()
+    is_json = output_format == "json"
+    console.result(state.to_json().decode().rstrip() if is_json else render_state(state, channels.names))

@@ -1,0 +1,51 @@
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from relkit.model.config.load import load_workspace
+from relkit.publish.channels.moves import Channels
+from relkit.publish.outputs import release_outputs, set_outputs
+from relkit.system import console
+
+
+def _digest(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    digest = text.strip().lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise click.BadParameter("should be the 64 hex digits that `sha256sum SHA256SUMS` prints")
+    return digest
+
+
+@click.command()
+@click.argument("what", metavar="VERSION-or-CHANNEL")
+@click.option("--to", "channel", metavar="C", required=True, help="The channel to move.")
+@click.option(
+    "--expect", metavar="DIGEST", callback=_digest, help="Go on only if SHA256SUMS has this SHA-256 digest."
+)
+@click.option("--dry-run", is_flag=True, help="Download and verify, print the digest, and change nothing.")
+def command(what: str, channel: str, expect: str | None, dry_run: bool) -> None:
+    """Download a published version, verify it, and point a channel at it.
+
+    The pointer, the formula and the Scoop manifest move in one commit. A channel never goes down,
+    but by `relkit revert`. Pushes use RELKIT_CHANNELS_TOKEN, or git's own credentials.
+
+    \b
+    Examples:
+      relkit promote 1.2.0 --to beta
+      relkit promote beta --to latest --dry-run
+      relkit promote 1.2.0 --to latest --expect DIGEST
+    """
+    workspace = load_workspace(Path())
+    with TemporaryDirectory(prefix="relkit-") as scratch:
+        done = Channels(workspace, Path(scratch)).promote(what, channel, expect=expect, dry_run=dry_run)
+    release = done.release
+    set_outputs(**release_outputs(release), channel=channel, changed=done.changed)
+    if done.changed:
+        origin = f" from {done.previous}" if done.previous else ""
+        console.result(f"{'Would move' if dry_run else 'Moved'} {channel}{origin} to {release.version}")
+    else:
+        console.result(f"{channel} is at {release.version} already")
+    console.result(f"SHA256SUMS has the digest {release.digest}")

@@ -1,0 +1,68 @@
+"""One version's section of the project's changelog."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.common.utils import normalizeReference
+
+from relkit.model.version import VERSION_PATTERN, Version
+from relkit.system.files import MIB, read_bytes
+from relkit.system.parsing import decode_text
+
+CHANGELOG_LIMIT = 8 * MIB
+
+_NAMES = [
+    stem + suffix
+    for stem in ("changelog", "changes", "history", "news", "releases")
+    for suffix in (".md", ".markdown", "", ".txt", ".rst")
+]
+_DOTTED_NUMBER = re.compile(r"(?<![0-9.])[0-9]+\.[0-9][0-9a-z.+-]*")
+
+
+@dataclass(frozen=True)
+class _Heading:
+    rank: int
+    start: int
+    end: int
+    text: str
+
+    @property
+    def version(self) -> Version | None:
+        """The first that it names, so that the address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
+        match = _DOTTED_NUMBER.search(self.text)
+        number = match[0].rstrip(".-") if match else ""
+        return Version.parse(number) if re.fullmatch(VERSION_PATTERN, number) else None
+
+    def closes(self, section: "_Heading") -> bool:
+        """Some tools give a patch release a smaller heading than the release that follows it."""
+        return self.rank <= section.rank or re.match(r"\[?v?[0-9]+\.[0-9]+\.[0-9]", self.text) is not None
+
+
+def find_changelog(folder: Path) -> Path | None:
+    files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
+    return next((files[name] for name in _NAMES if name in files), None)
+
+
+def changelog_section(path: Path, version: Version) -> str | None:
+    """The text under the version's heading, with the link definitions that it uses."""
+    lines = re.split(r"\r\n?|\n", decode_text(read_bytes(path, CHANGELOG_LIMIT), str(path)))
+    parsed: dict[str, Any] = {}
+    tokens = MarkdownIt().disable("inline").parse("\n".join(lines), parsed)
+    headings = (
+        _Heading(int(opening.tag[1]), opening.map[0], opening.map[1], inline.content.lower())
+        for opening, inline in pairwise(tokens)
+        if opening.type == "heading_open" and opening.level == 0 and opening.map
+    )
+    own = next((heading for heading in headings if heading.version == version), None)
+    if own is None:
+        return None
+    end = next((heading.start for heading in headings if heading.closes(own)), len(lines))
+    text = "\n".join(lines[own.end : end]).strip("\n")
+    used = {normalizeReference(label) for label in re.findall(r"\[([^\[\]]+)\]", text)}
+    spans = (each["map"] for label, each in parsed.get("references", {}).items() if label in used)
+    definitions = [line for start, stop in spans if not own.end <= start < end for line in lines[start:stop]]
+    return "\n".join([text, "", *definitions]).rstrip() or None

@@ -1,0 +1,172 @@
+"""A git repository that is changed one whole commit at a time. A rejected push is the lock.
+
+There is no work tree, so no filter, line-ending setting or link in the repository touches the bytes.
+"""
+
+import os
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import time
+
+from relkit.system import console, http
+from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import MIB, format_size
+from relkit.system.git import run_git
+from relkit.system.process import Finished
+from relkit.system.secrets import remember
+
+FILE_LIMIT = 32 * MIB
+MOST_LOST_RACES = 20
+
+_PROPOSAL = "refs/relkit/proposal"
+_HEADER_VARIABLE = "RELKIT_GIT_HEADER"
+_ACCESS = "check the address, and that RELKIT_CHANNELS_TOKEN or git's own credentials may read and push to it"
+
+
+@dataclass(frozen=True)
+class Remote:
+    address: str
+    token: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Edit:
+    files: Mapping[str, bytes | None]
+    """None deletes a file."""
+    message: str
+
+
+class Clone:
+    """The remote's default branch, as of the last `refresh`."""
+
+    def __init__(self, remote: Remote, folder: Path) -> None:
+        self.remote, self._folder = remote, folder
+        options = ("--bare", "--depth=1", "--no-local", "--no-tags", "--template=")
+        self._ask("clone", *options, "--", remote.address, str(folder))
+        self._branch = self._git("symbolic-ref", "HEAD").decode().strip()
+        self._read_head()
+        if self._head is None and self._ask("ls-remote", "--heads", "--", remote.address).stdout:
+            raise IncompleteError(
+                f"{remote.address} has branches, but its HEAD names none of them; set its default branch"
+            )
+
+    def refresh(self) -> None:
+        address = self.remote.address
+        if self._head or self._ask("ls-remote", "--", address, self._branch).stdout:
+            self._ask("fetch", "--no-tags", "--", address, f"+{self._branch}:{self._branch}")
+            self._read_head()
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self.sizes:
+            return None
+        if self.sizes[path] > FILE_LIMIT:
+            raise InputError(
+                f"{path} in {self.remote.address} is past the limit of {format_size(FILE_LIMIT)}"
+            )
+        return self._git("cat-file", "blob", f"{self._head}:{path}")
+
+    def update(self, edit: Callable[[], Edit]) -> bool:
+        """Commit and push what `edit` asks for, asking again if another push comes first.
+
+        Returns False if the files are so already, and True once the commit was read back from the remote.
+        """
+        failures = 0
+        for _ in range(MOST_LOST_RACES + http.ATTEMPTS):
+            base, commit = self._head, self._commit(edit())
+            if commit is None:
+                return False
+            push = self._run("push", "--", self.remote.address, f"{commit}:{self._branch}", connects=True)
+            self.refresh()
+            if self._head and self._run("merge-base", "--is-ancestor", commit, self._head).code == 0:
+                return True
+            if self._head == base:
+                failures += 1
+                if failures == http.ATTEMPTS:
+                    raise IncompleteError(
+                        f"{self.remote.address} did not take the commit: {push.output}\n{_ACCESS}"
+                    )
+                http.pause_before_retry(failures)
+            console.detail(f"pushing to {self.remote.address} again")
+        raise IncompleteError(f"other pushes to {self.remote.address} kept coming first; run this again")
+
+    def _read_head(self) -> None:
+        self._head = (
+            self._run("rev-parse", "--verify", "--quiet", self._branch).stdout.decode().strip() or None
+        )
+        listing = self._git("ls-tree", "-r", "-l", "-z", self._head) if self._head else b""
+        entries = (entry.split(None, 3) for entry in listing.split(b"\0") if entry)
+        files = (rest.split(b"\t", 1) for _mode, kind, _id, rest in entries if kind == b"blob")
+        self.sizes = {os.fsdecode(path): int(size) for size, path in files}
+
+    def _commit(self, edit: Edit) -> str | None:
+        written = {path: data for path, data in edit.files.items() if data is not None}
+        if not (self._head or written):
+            return None
+        self._require_room(written)
+        script = [
+            f"reset {_PROPOSAL}\ncommit {_PROPOSAL}\n".encode(),
+            b"committer %s\n" % self._committer(),
+            _counted(f"{edit.message}\n".encode()),
+            f"from {self._head}\n".encode() if self._head else b"",
+            *(
+                b"D %s\n" % os.fsencode(path)
+                for path in self.sizes.keys() & edit.files.keys() - written.keys()
+            ),
+            *(b"M 100644 inline %s\n" % os.fsencode(path) + _counted(data) for path, data in written.items()),
+        ]
+        self._git("fast-import", "--quiet", "--force", stdin=b"".join(script))
+        names = (_PROPOSAL, f"{_PROPOSAL}^{{tree}}", *([f"{self._head}^{{tree}}"] if self._head else []))
+        commit, tree, *old_tree = self._git("rev-parse", *names).decode().split()
+        return None if [tree] == old_tree else commit
+
+    def _require_room(self, written: Mapping[str, bytes]) -> None:
+        """Git would replace a file by a folder of that name, or the reverse, without a word."""
+        for path in written:
+            for other in self.sizes:
+                if path.startswith(f"{other}/") or other.startswith(f"{path}/"):
+                    raise InputError(f"{other} in {self.remote.address} is in the way of {path}; move it")
+
+    def _committer(self) -> bytes:
+        configured = self._run("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT")
+        return configured.stdout.strip() or b"relkit <relkit@localhost> %d +0000" % time()
+
+    def _ask(self, *arguments: str) -> Finished:
+        """Read from the remote, through passing errors."""
+        failures = 0
+        while (finished := self._run(*arguments, connects=True)).code != 0:
+            failures += 1
+            if failures == http.ATTEMPTS:
+                raise IncompleteError(f"cannot read {self.remote.address}: {finished.output}\n{_ACCESS}")
+            http.pause_before_retry(failures)
+        return finished
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        finished = self._run(*arguments, stdin=stdin)
+        if finished.code != 0:
+            raise IncompleteError(f"git {arguments[0]} failed on {self.remote.address}: {finished.output}")
+        return finished.stdout
+
+    def _run(self, *arguments: str, stdin: bytes = b"", connects: bool = False) -> Finished:
+        options, env = _credentials(self.remote) if connects else ([], {})
+        if arguments[0] != "clone":
+            options.append(f"--git-dir={self._folder}")
+        quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
+        return run_git(*quiet, *options, *arguments, cwd=self._folder.parent, env=env, stdin=stdin)
+
+
+def _credentials(remote: Remote) -> tuple[list[str], dict[str, str]]:
+    """The token reaches git in its environment, for this one address, and follows no redirect."""
+    if remote.token is None:
+        return [], {}
+    encoded = remember(b64encode(os.fsencode(f"x-access-token:{remote.token}")).decode())
+    scope = f"http.{remote.address}"
+    settings = ("credential.helper=", f"{scope}.followRedirects=false", f"{scope}.extraHeader=")
+    options = [part for setting in settings for part in ("-c", setting)]
+    options.append(f"--config-env={scope}.extraHeader={_HEADER_VARIABLE}")
+    return options, {_HEADER_VARIABLE: f"Authorization: Basic {encoded}"}
+
+
+def _counted(data: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(data), data)

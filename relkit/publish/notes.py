@@ -1,0 +1,90 @@
+"""The text of a release's page: what changed, and how to install and verify it."""
+
+import re
+from shlex import quote
+
+from relkit.model import names
+from relkit.model.config.load import Workspace
+from relkit.model.manifest import Manifest
+from relkit.model.repository import GITHUB, Repository
+from relkit.publish.changelog import changelog_section, find_changelog
+from relkit.publish.verified import VerifiedRelease
+from relkit.render.quoting import one_line, powershell
+from relkit.system import console
+
+# GitHub takes 125,000 characters; the rest is room for the other parts and a withdrawal.
+LONGEST_CHANGES = 100_000
+
+_OURS_FROM_HERE = "<!-- relkit:notes -->"
+
+
+def release_notes(workspace: Workspace, release: VerifiedRelease) -> str:
+    parts = [_changes(workspace, release), *_install(release), *_verify(workspace, release)]
+    return "\n\n".join([_OURS_FROM_HERE, *filter(None, parts)]) + "\n"
+
+
+def below_own_text(draft: str, notes: str) -> str:
+    """What a person or another tool wrote into the draft stays on top."""
+    own = draft.partition(_OURS_FROM_HERE)[0].rstrip()
+    return f"{own}\n\n{notes}" if own else notes
+
+
+def as_markdown_text(text: str) -> str:
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", one_line(text))
+
+
+def _changes(workspace: Workspace, release: VerifiedRelease) -> str | None:
+    path = find_changelog(workspace.root)
+    if path is None:
+        return None
+    section = changelog_section(path, release.version)
+    if section is None:
+        console.warn(f"{path.name} has no section for {release.version}, so the notes list no changes")
+    elif len(section) > LONGEST_CHANGES:
+        kept = section[:LONGEST_CHANGES].rpartition("\n")[0]
+        return f"{kept}\n\nThe rest is in {as_markdown_text(path.name)}."
+    return section
+
+
+def _install(release: VerifiedRelease) -> list[str]:
+    def address(name: str) -> str:
+        return f"{release.manifest.url}/{name}"
+
+    parts = []
+    if names.SHELL_INSTALLER in release.digests:
+        parts.append(_code("sh", [f"curl -fsSL {quote(address(names.SHELL_INSTALLER))} | sh"]))
+    if names.POWERSHELL_INSTALLER in release.digests:
+        parts.append(_code("powershell", [f"irm {powershell(address(names.POWERSHELL_INSTALLER))} | iex"]))
+    return ["## Install", *parts] if parts else []
+
+
+def _verify(workspace: Workspace, release: VerifiedRelease) -> list[str]:
+    manifest, keys = release.manifest, workspace.config.trust.keys
+    parts = ["## Verify", f"`{names.SUMS}` has the digest `{release.digest}`."]
+    if manifest.trust.keyless:
+        parts += ["The provenance names the workflow that built these files:", _keyless_commands(manifest)]
+    if keys:
+        key = quote(keys[0])
+        commands = [
+            f"openssl dgst -sha256 -verify {key} -signature {names.SUMS_SIGNATURE} {names.SUMS}",
+            f"sha256sum --check --ignore-missing {names.SUMS}",
+        ]
+        parts += [f"With {as_markdown_text(keys[0])} from the repository:", _code("sh", commands)]
+    return parts
+
+
+def _keyless_commands(manifest: Manifest) -> str:
+    home = Repository.parse(manifest.repository)
+    what = f"github:{home.path}@{manifest.tag}" if home.server == GITHUB else manifest.url
+    file = quote(manifest.assets[0].name if manifest.assets else names.SUMS)
+    commands = [
+        f"relkit verify {quote(what)}" + ("" if home.server == GITHUB else f" --repo {home.url}"),
+        f"gh attestation verify {file} --repo {home.path} --bundle {names.PROVENANCE}",
+    ]
+    return _code("sh", commands)
+
+
+def _code(language: str, lines: list[str]) -> str:
+    text = "\n".join(lines)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

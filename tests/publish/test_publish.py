@@ -1,0 +1,331 @@
+import shutil
+import time
+
+import pytest
+
+from relkit.publish.hosts import github as github_host
+from tests.support.github import StoredAsset
+from tests.support.publishing import files_of, open_world, read_outputs
+from tests.support.repositories import commit, git
+from tests.support.server import Response
+
+
+def uploads(world):
+    return sorted(request.query["name"] for request in world.writes() if "name" in request.query)
+
+
+def test_a_final_version_is_published_whole_and_becomes_latest(plain, tmp_path):
+    done = plain.publish("1.0.0", env={"GITHUB_OUTPUT": tmp_path / "out"}).exits(0)
+    release = plain.github.published("v1.0.0")
+    assert release.files == files_of(plain.build("1.0.0"))
+    assert (plain.github.latest, release.name) == (release, "hello 1.0.0")
+    assert plain.github.tags == {"v1.0.0": plain.project.commit}
+    assert "latest is at 1.0.0" in done.stdout
+    assert read_outputs(tmp_path / "out") == {
+        "version": "1.0.0",
+        "tag": "v1.0.0",
+        "digest": plain.digest("1.0.0"),
+        "url": f"{plain.github.repository}/releases/download/v1.0.0",
+        "channel": "latest",
+    }
+
+
+def test_the_notes_say_what_changed_and_how_to_install_and_verify(plain):
+    plain.publish("1.1.0").exits(0)
+    notes = plain.github.published("v1.1.0").body
+    assert "- Greets twice." in notes
+    assert "First release" not in notes
+    assert f"curl -fsSL {plain.github.repository}/releases/download/v1.1.0/install.sh | sh" in notes
+    assert "openssl dgst -sha256 -verify relkit.pub -signature SHA256SUMS.sig SHA256SUMS" in notes
+    assert plain.digest("1.1.0") in notes
+
+
+def test_a_prerelease_never_becomes_latest(plain):
+    plain.publish("2.0.0-rc.1").exits(0)
+    assert plain.github.published("v2.0.0-rc.1").prerelease
+    assert "is a prerelease" in plain.publish("2.0.0-rc.1", "--channel", "latest").exits(1).stderr
+    assert "is a prerelease" in plain.relkit("promote", "2.0.0-rc.1", "--to", "latest").exits(1).stderr
+    assert plain.github.latest is None
+
+
+@pytest.mark.parametrize("world", ["plain", "tapped"])
+def test_a_backport_is_a_full_release_but_never_latest(world, request, tmp_path):
+    world = request.getfixturevalue(world)
+    world.publish("1.1.0").exits(0)
+    assert "downgrade" in world.publish("1.0.0", "--channel", "latest").exits(1).stderr
+    assert len(world.github.releases) == 1
+    done = world.publish("1.0.0", env={"GITHUB_OUTPUT": tmp_path / "out"}).exits(0)
+    assert "latest stays at 1.1.0" in done.stderr
+    assert read_outputs(tmp_path / "out")["channel"] == ""
+    assert not world.github.published("v1.0.0").prerelease
+    assert world.github.latest.tag_name == "v1.1.0"
+
+
+def test_no_promote_moves_nothing_and_names_the_next_step(tapped, tmp_path):
+    done = tapped.publish("1.0.0", "--no-promote", env={"GITHUB_OUTPUT": tmp_path / "out"}).exits(0)
+    assert (tapped.github.latest, tapped.commits()) == (None, [])
+    assert read_outputs(tmp_path / "out")["channel"] == "latest"
+    tapped.relkit(*done.stdout.partition("Next: relkit ")[2].split()).exits(0)
+    assert tapped.pointers() == {"latest": "1.0.0"}
+
+
+def test_a_release_for_alpha_stays_a_prerelease_until_it_is_latest(tapped):
+    tapped.publish("1.0.0", "--channel", "alpha").exits(0)
+    tapped.promote("1.0.0", "beta")
+    assert (tapped.github.published("v1.0.0").prerelease, tapped.github.latest) == (True, None)
+    tapped.promote("1.0.0", "latest")
+    assert tapped.github.latest.tag_name == "v1.0.0"
+
+
+def test_a_tag_prefix_leaves_the_hosts_latest_alone(prefixed):
+    other = prefixed.github.add_release("v9.0.0", {"a": b"a"})
+    prefixed.publish("1.0.0").exits(0)
+    assert not prefixed.github.published("cli/v1.0.0").prerelease
+    assert prefixed.github.latest is other
+    assert "[channels]" in prefixed.relkit("revert", "--reason", "bad").exits(2).stderr
+
+
+def test_a_dry_run_writes_nothing(tapped):
+    assert "Would publish hello 1.0.0" in tapped.publish("1.0.0", "--dry-run").exits(0).stdout
+    assert (tapped.writes(), tapped.commits()) == ([], [])
+
+
+def test_status_tells_a_public_release_from_a_draft_and_from_a_hidden_repository(tmp_path):
+    with open_world(tmp_path) as world:
+        git(world.project.root, "tag", "v1.0.0")
+
+        def status():
+            world.relkit("publish", "--status", env={"GITHUB_OUTPUT": tmp_path / "out"}).exits(0)
+            return read_outputs(tmp_path / "out")
+
+        release = world.github.add_release("v1.0.0", {}, draft=True)
+        assert status() == {"published": "false", "version": "1.0.0", "tag": "v1.0.0"}
+        release.draft = False
+        assert status()["published"] == "true"
+        world.github.private = True
+        world.relkit("publish", "--status", env={"GH_TOKEN": ""}).exits(3)
+
+
+@pytest.mark.parametrize("to", [[], ["--to", "../site"]], ids=["github", "folder"])
+class TestRefusals:
+    def refused(self, world, folder, to):
+        stderr = world.relkit("publish", folder, *to).exits(1).stderr
+        assert (world.writes(), world.site.exists()) == ([], False)
+        return stderr
+
+    @pytest.mark.parametrize(
+        "name", ["hello-linux-x64.tar.gz", "SHA256SUMS.sig", "provenance.sigstore.json", "extra"]
+    )
+    def test_a_release_that_does_not_verify(self, plain, tmp_path, to, name):
+        folder = shutil.copytree(plain.build("1.0.0"), tmp_path / "release")
+        (folder / name).write_bytes(b"other")
+        assert "does not verify" in self.refused(plain, folder, to)
+
+    def test_another_keys_release(self, plain, tapped, to):
+        assert "does not verify" in self.refused(plain, tapped.build("1.0.0"), to)
+
+    def test_a_development_build(self, plain, tmp_path, to):
+        plain.relkit("build", "--dev", "--version", "1.0.0", "--out", tmp_path / "release").exits(0)
+        assert "is a development build" in self.refused(plain, tmp_path / "release", to)
+
+    def test_a_dirty_build(self, tmp_path, to):
+        with open_world(tmp_path) as world:
+            (world.project.root / ".gitignore").write_text("*\n")
+            assert "is a dirty build" in self.refused(world, world.build("1.0.0"), to)
+
+    def test_a_tag_at_another_commit(self, tmp_path, to):
+        with open_world(tmp_path) as world:
+            folder = world.build("1.0.0")
+            world.github.tags["v1.0.0"] = later = commit(world.project.root, tag="v1.0.0")
+            world.github.annotate("v1.0.0")
+            assert f"the tag v1.0.0 points at {later}" in self.refused(world, folder, to)
+
+
+def test_a_tag_that_moves_during_the_uploads_keeps_the_draft_private(plain):
+    def move_tag(request):
+        if "name" in request.query:
+            plain.github.tags["v1.0.0"] = "f" * 40
+
+    plain.github.watch = move_tag
+    assert "the tag v1.0.0 points at ffff" in plain.publish("1.0.0").exits(1).stderr
+    assert plain.github.published("v1.0.0") is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"), [("a b.txt", "x", "would rename a b.txt"), ("a.txt", "", "a.txt is empty")]
+)
+def test_an_asset_that_github_cannot_hold_is_refused_first(tmp_path, name, content, cause):
+    with open_world(tmp_path, lambda _urls: {"build": {"assets": [name]}, "files": {name: content}}) as world:
+        assert cause in world.publish("1.0.0").exits(1).stderr
+        assert world.writes() == []
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("LARGEST_ASSET", "under 2 GiB"), ("MOST_ASSETS", "takes 5")])
+def test_a_release_past_githubs_limits_is_refused_first(plain, monkeypatch, limit, cause):
+    monkeypatch.setattr(github_host, limit, 5)
+    assert cause in plain.publish("1.0.0").exits(1).stderr
+    assert plain.writes() == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "env", "cause"),
+    [
+        ([], {"GH_TOKEN": ""}, "set GH_TOKEN"),
+        ([], {"GITHUB_SERVER_URL": ""}, "and GITHUB_SERVER_URL to http://127.0.0.1"),
+        (["--channel", "beta"], {}, "no channel 'beta'"),
+        (["--status"], {}, "goes only with --to"),
+        (["--to", "../site", "--channel", "latest"], {}, "set release.url"),
+    ],
+)
+def test_wrong_usage_says_what_to_do(plain, arguments, env, cause):
+    assert cause in plain.publish("1.0.0", *arguments, env=env).exits(2).stderr
+    assert plain.github.server.requests == []
+
+
+def test_a_missing_release_folder_says_how_to_make_one(plain):
+    assert "`relkit build` makes one" in plain.relkit("publish").exits(2).stderr
+
+
+@pytest.mark.parametrize("digests", [True, False])
+def test_sealing_again_keeps_the_public_signatures_and_goes_on_to_the_channel(tapped, digests):
+    tapped.github.reset(immutable=True, private=True, digests=digests)
+    first, second = tapped.build("1.0.0"), tapped.build("1.0.0", "-again")
+    assert files_of(first)["SHA256SUMS.sig"] != files_of(second)["SHA256SUMS.sig"]
+    tapped.host("1.0.0")
+    tapped.relkit("publish", second).exits(0)
+    assert uploads(tapped) == []
+    assert tapped.github.latest.files == files_of(first)
+    kept = git(tapped.tap, "rev-parse", "HEAD:hello/latest/SHA256SUMS.sig")
+    assert kept == git(tapped.tap, "hash-object", first / "SHA256SUMS.sig")
+
+
+def test_a_draft_gets_only_what_it_lacks_and_keeps_signatures_that_verify(plain):
+    plain.github.page_size = 2
+    files = files_of(plain.build("1.0.0"))
+    lacking = ["hello.rb", "provenance.sigstore.json"]
+    draft = plain.github.add_release(
+        "v1.0.0", {k: v for k, v in files.items() if k not in lacking}, draft=True
+    )
+    draft.body = "Thanks, everyone!"
+    for number in range(5):
+        plain.github.add_release(f"v0.{number}.0", {})
+    plain.relkit("publish", plain.build("1.0.0", "-again")).exits(0)
+    assert uploads(plain) == lacking
+    assert plain.github.latest is draft
+    assert draft.files["SHA256SUMS.sig"] == files["SHA256SUMS.sig"]
+    assert draft.body.startswith("Thanks, everyone!\n\n<!-- relkit:notes -->")
+    assert plain.github.tags["v1.0.0"] == plain.project.commit
+
+
+def test_a_draft_of_another_build_is_brought_into_line(plain):
+    draft = plain.github.add_release("v1.0.0", plain.build("1.1.0"), draft=True)
+    draft.assets.append(StoredAsset(999, f"SHA256SUMS.{'0' * 16}.sig", b"old"))
+    plain.publish("1.0.0").exits(0)
+    assert plain.github.latest.files == files_of(plain.build("1.0.0"))
+
+
+def test_someone_elses_file_in_a_draft_is_neither_deleted_nor_published(plain):
+    draft = plain.github.add_release("v1.0.0", {"manual.pdf": b"pdf"}, draft=True)
+    assert "holds manual.pdf" in plain.publish("1.0.0").exits(1).stderr
+    assert (draft.draft, draft.files) == (True, {"manual.pdf": b"pdf"})
+
+
+def test_nothing_is_deleted_from_a_draft_that_another_run_has_just_published(plain):
+    draft = plain.github.add_release("v1.0.0", plain.build("1.1.0"), draft=True)
+    plain.github.watch = lambda request: setattr(draft, "draft", False) if "/assets" in request.path else None
+    assert "another run" in plain.publish("1.0.0").exits(3).stderr
+    assert plain.writes() == []
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"hello-linux-x64.tar.gz": b"other"}, "with other bytes"),
+        ({"install.sh": None}, "with other bytes"),
+        ({"SHA256SUMS": None}, "make it a draft"),
+        ({"SHA256SUMS.sig": b"other"}, "does not verify"),
+        ({"provenance.sigstore.json": None}, "does not verify"),
+    ],
+)
+def test_other_bytes_under_a_public_version_are_refused(tapped, change, cause):
+    files = files_of(tapped.build("1.0.0")) | change
+    tapped.github.add_release("v1.0.0", {name: data for name, data in files.items() if data}, prerelease=True)
+    assert cause in tapped.publish("1.0.0").exits(1).stderr
+    assert (tapped.writes(), tapped.commits()) == ([], [])
+
+
+@pytest.mark.parametrize("digests", [True, False])
+def test_a_host_that_damages_an_upload_never_gets_a_public_release(plain, digests):
+    def damage(request):
+        if request.query.get("name") == "install.sh":
+            request.body = request.body[:-1] + b"x"
+
+    plain.github.digests, plain.github.watch = digests, damage
+    assert "could not upload install.sh" in plain.publish("1.0.0").exits(3).stderr
+    assert plain.github.published("v1.0.0") is None
+
+
+def test_a_release_that_github_leaves_a_draft_is_no_success(plain):
+    def keep_draft(request):
+        if request.method == "PATCH":
+            request.body = request.body.replace(b'"draft":false', b'"draft":true')
+
+    plain.github.watch = keep_draft
+    assert "does not show v1.0.0 as public" in plain.publish("1.0.0", "--no-promote").exits(3).stderr
+
+
+def test_rate_limits_are_waited_out_within_bounds(plain, monkeypatch):
+    waits, limited = [], set()
+    monkeypatch.setattr(time, "sleep", waits.append)
+
+    def limit_each_write_once(request):
+        key = (request.method, request.query.get("name"))
+        if request.method != "GET" and key not in limited:
+            limited.add(key)
+            return Response(403, {"message": "secondary rate limit"}, {"Retry-After": "7"})
+        return None
+
+    plain.github.watch = limit_each_write_once
+    plain.publish("1.0.0").exits(0)
+    assert waits.count(7) == len(limited) == len(files_of(plain.build("1.0.0"))) + 2
+    plain.github.watch = lambda _request: Response(403, {}, {"Retry-After": "3600"})
+    assert "rate-limited for 3600 s" in plain.publish("1.1.0").exits(3).stderr
+
+
+class TestFolder:
+    def test_publish_then_promote_from_the_static_host(self, static):
+        no_token = {"GH_TOKEN": ""}
+        assert "has no SHA256SUMS" in static.relkit("promote", "1.0.0", "--to", "latest").exits(1).stderr
+        static.github.reset()
+        static.publish("1.0.0", "--to", static.site, env=no_token).exits(0)
+        assert files_of(static.site / "v1.0.0") == files_of(static.build("1.0.0"))
+        assert static.commits() == []
+        static.relkit("promote", "1.0.0", "--to", "latest", env=no_token).exits(0)
+        static.publish("1.1.0", "--to", static.site, "--channel", "beta", env=no_token).exits(0)
+        assert static.pointers() == {"latest": "1.0.0", "beta": "1.1.0"}
+        assert static.github.server.requests == []
+
+    def test_a_token_does_no_harm_where_github_has_no_release(self, static):
+        for version in ("1.0.0", "1.1.0"):
+            static.publish(version, "--to", static.site, "--channel", "latest").exits(0)
+        static.relkit("revert", "--reason", "bad").exits(0)
+        assert (static.pointers(), static.writes()) == ({"latest": "1.0.0"}, [])
+
+    def test_a_rerun_keeps_what_is_there_and_other_bytes_are_refused(self, static):
+        static.publish("1.0.0", "--to", static.site).exits(0)
+        static.relkit("publish", static.build("1.0.0", "-again"), "--to", static.site).exits(0)
+        assert files_of(static.site / "v1.0.0") == files_of(static.build("1.0.0"))
+        shutil.copytree(static.site / "v1.0.0", static.site / "v1.1.0")
+        assert "with other bytes" in static.publish("1.1.0", "--to", static.site).exits(1).stderr
+        (static.site / "v1.0.0" / "install.sh").write_text("other")
+        assert "does not verify" in static.publish("1.0.0", "--to", static.site).exits(1).stderr
+
+    def test_a_copy_that_fails_leaves_nothing(self, static, monkeypatch):
+        static.build("1.0.0")
+        monkeypatch.setattr(shutil, "copy", lambda _source, target: target.write_text("cut"))
+        assert "differs from the file" in static.publish("1.0.0", "--to", static.site).exits(1).stderr
+        assert list(static.site.iterdir()) == []
+
+    def test_a_dry_run_writes_nothing(self, static):
+        static.publish("1.0.0", "--to", static.site, "--dry-run").exits(0)
+        assert not static.site.exists()
