@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 
-from relkit.dependencies.ecosystems import GO, Ecosystem
+from relkit.dependencies.ecosystems import Ecosystem
 from relkit.dependencies.source import UNSTATED, Source
 
 _PUBLIC_REGISTRY = Source()
@@ -24,17 +25,13 @@ class Dependency:
     license: str | None = None
     """As the package declares it. Empty where it is known to declare none."""
 
-    @property
+    @cached_property
     def purl(self) -> str:
         return self.ecosystem.purl(self.name, self.version)
 
     @property
     def subject(self) -> str:
         return self.purl
-
-    @property
-    def is_go_runtime(self) -> bool:
-        return self.ecosystem is GO and self.name == "stdlib"
 
 
 @dataclass(frozen=True)
@@ -68,6 +65,8 @@ class Inventory:
     skipped: tuple[Skipped, ...] = ()
     members: frozenset[str] = frozenset()
     """The names of the project's own packages."""
+    aliases: frozenset[str] = frozenset()
+    """Other names under which a manifest may ask for these packages."""
     direct: frozenset[str] = frozenset()
     """The purls that the project itself asks for."""
     graph: Mapping[str, frozenset[str]] = field(default_factory=dict)

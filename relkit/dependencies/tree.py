@@ -36,7 +36,11 @@ def label(path: Path) -> str:
 
 class DiskTree:
     def files(self, folder: Path) -> list[Path]:
-        return [folder / name for name in git.unignored_files(folder)]
+        if listed := git.unignored_files(folder):
+            return [folder / name for name in listed]
+        # Whoever names an ignored folder, such as release/, means what is in it.
+        is_ignored = git.work_tree(folder) and git.run_git("check-ignore", "-q", ".", cwd=folder).code == 0
+        return sorted(path for path in folder.rglob("*") if path.is_file()) if is_ignored else []
 
     def is_file(self, path: Path) -> bool:
         return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112  (these never raise)

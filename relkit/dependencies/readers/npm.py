@@ -1,10 +1,10 @@
 """package-lock.json and npm-shrinkwrap.json, in all three versions of the format."""
 
 import base64
-import binascii
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -55,7 +55,9 @@ def read(path: Path, tree: Tree) -> Inventory:
         elif not entry.get("link"):
             package = _package(place, entry, requested.get(place, ""), file, lines.get(place))
             nodes[place] = Node(package, targets(place, *_NEEDS))
-    return assemble(file, nodes)
+    return replace(
+        assemble(file, nodes), aliases=frozenset(place.rpartition(_MODULES)[2] for place in entries)
+    )
 
 
 def _checked(place: str) -> str:
@@ -104,7 +106,7 @@ def _package(place: str, entry: Table, requested: str, file: str, line: int | No
     if not (name and version):
         return Skipped("the lockfile gives no version", file, line, NPM, name, source, development)
     hashes = tuple(_hashes(text(entry, "integrity")))
-    return Dependency(NPM, name, version, file, line, source, development, hashes, _license(entry))
+    return Dependency(NPM, name, version, file, line, source, development, hashes, declared_license(entry))
 
 
 def _registry_tarball(url: str) -> tuple[str, str, str] | None:
@@ -122,11 +124,11 @@ def _registry_tarball(url: str) -> tuple[str, str, str] | None:
 def _hashes(integrity: str) -> Iterator[str]:
     for each in integrity.split():
         algorithm, _, digest = each.partition("-")
-        with suppress(binascii.Error, ValueError):
+        with suppress(ValueError):
             yield f"{algorithm}:{base64.b64decode(digest).hex()}"
 
 
-def _license(entry: Table) -> str | None:
+def declared_license(entry: Table) -> str | None:
     """Old packages give a table with a type, or a list of choices."""
     declared = entry.get("license")
     choices = declared if isinstance(declared, list) else [declared]

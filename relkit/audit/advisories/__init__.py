@@ -1,0 +1,1 @@
+"""Advisories from OSV: its API or a folder, and which versions they affect."""

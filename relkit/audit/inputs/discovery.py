@@ -1,0 +1,106 @@
+"""Finds the lockfiles, SBOMs and manifests under a path, and reads them."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relkit.audit.inputs.manifests import Locks
+from relkit.dependencies.dependency import Inventory, Skipped
+from relkit.dependencies.file_names import Format, format_of, format_of_named
+from relkit.dependencies.reader import read_inventory
+from relkit.dependencies.tree import Tree, label
+from relkit.system.errors import InputError
+
+MOST_FILES = 20_000
+_INSTALLED = {"node_modules", "site-packages"}
+_MARKS = {"setup.cfg": b"_require", "setup.py": b"setup("}
+
+
+@dataclass(frozen=True)
+class Found:
+    inventories: dict[Path, Inventory]
+    locked_manifests: list[Path]
+    excluded: list[Path]
+    has_submodules: bool
+
+
+def discover(paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bool]) -> Found:
+    formats: dict[Path, Format | None] = {}
+    has_submodules = False
+    for path in paths:
+        if tree.is_file(path):
+            formats |= _named(path, tree)
+        else:
+            files = tree.files(path)
+            formats = dict(_recognised(path, files, tree)) | formats
+            has_submodules |= path / ".gitmodules" in files
+    if len(formats) > MOST_FILES:
+        raise InputError(f"there are more than the limit of {MOST_FILES} lockfiles and manifests; name fewer")
+
+    excluded = {path for path in formats if is_excluded(path)}
+    read = {path: _read(path, formats[path], tree) for path in sorted(formats.keys() - excluded)}
+    locks = Locks(formats, read)
+    inventories = {}
+    for path, inventory in read.items():
+        kind = formats[path]
+        if not (kind and kind.is_manifest):
+            inventories[path] = inventory
+        elif unlocked := locks.left_out_of(path, kind, inventory):
+            inventories[path] = unlocked
+    return Found(inventories, sorted(read.keys() - inventories.keys()), sorted(excluded), has_submodules)
+
+
+def without_repeats(inventories: Collection[Inventory]) -> list[Inventory]:
+    """A requirements file that another includes is judged once, and as shipped if either ships."""
+    stated = ((each, inventory.file) for inventory in inventories for each in inventory.packages)
+    owners: dict[tuple[str, int | None], str] = {}
+    for each, file in sorted(stated, key=lambda pair: (pair[0].development, pair[0].file != pair[1])):
+        owners.setdefault((each.file, each.line), file)
+    return [
+        replace(
+            inventory,
+            dependencies=tuple(e for e in inventory.dependencies if owners[e.file, e.line] == inventory.file),
+            skipped=tuple(e for e in inventory.skipped if owners[e.file, e.line] == inventory.file),
+        )
+        for inventory in inventories
+    ]
+
+
+def _named(path: Path, tree: Tree) -> dict[Path, Format | None]:
+    """A manifest brings the lockfiles beside it."""
+    kind = format_of_named(path)
+    if kind is None or not kind.is_manifest:
+        return {path: kind}
+    beside = ((each, format_of(each)) for each in tree.files(path.parent) if each.parent == path.parent)
+    locks = {each: its for each, its in beside if its and its.family == kind.family and not its.is_manifest}
+    return {**locks, path: kind}
+
+
+def _recognised(folder: Path, files: list[Path], tree: Tree) -> Iterator[tuple[Path, Format]]:
+    """Less the files inside installed or vendored packages, which their project's lockfile covers."""
+    vendored = {path.parent for path in files if path.name == ".cargo-checksum.json"}
+    for path in files:
+        if (
+            (kind := format_of(path))
+            and _INSTALLED.isdisjoint(path.relative_to(folder).parts)
+            and vendored.isdisjoint(path.parents)
+            and not _only_shares_the_name(path, tree)
+        ):
+            yield path, kind
+
+
+def _only_shares_the_name(path: Path, tree: Tree) -> bool:
+    """Such as a setup.cfg that holds a linter's settings."""
+    try:
+        return path.name in _MARKS and _MARKS[path.name] not in tree.read(path)
+    except InputError:
+        return False
+
+
+def _read(path: Path, kind: Format | None, tree: Tree) -> Inventory:
+    try:
+        return read_inventory(path, kind, tree)
+    except InputError as error:
+        return Inventory(
+            label(path), skipped=(Skipped(str(error).removeprefix(f"{label(path)}: "), label(path)),)
+        )

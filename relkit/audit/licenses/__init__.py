@@ -1,0 +1,1 @@
+"""Where licences are learnt, and whether a policy allows one."""

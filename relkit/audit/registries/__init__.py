@@ -1,0 +1,1 @@
+"""Asks registries whether a version was yanked."""
