@@ -10,7 +10,7 @@ import yaml
 from relkit.pins.references import Action, Reference
 
 # The second part skips what Renovate, pin-github-action and ratchet write before a version.
-COMMENT = re.compile(r"[ \t]*#[ \t]*(?:tag=|pin ?@|ratchet:[^@\s]*@)?(?P<word>[^\s#,;]+)")
+_COMMENT = re.compile(r"[ \t]*#[ \t]*(?:tag=|pin ?@|ratchet:[^@\s]*@)?(?P<word>[^\s#,;]+)")
 
 _BLOCK_HEADER = re.compile(r"[|>][-+0-9]*")
 
@@ -42,9 +42,9 @@ def comment_places(text: str, references: Sequence[Reference]) -> dict[Reference
 def first_words(text: str, references: Sequence[Reference]) -> dict[Reference, str]:
     """How each action's comment starts."""
     matches = {
-        action: COMMENT.match(text, place) for action, place in comment_places(text, references).items()
+        action: _COMMENT.match(text, place) for action, place in comment_places(text, references).items()
     }
-    return {action: match["word"] for action, match in matches.items() if match}
+    return {action: match["word"].rstrip(".:") for action, match in matches.items() if match}
 
 
 def _written_tokens(text: str) -> Iterator[Any]:

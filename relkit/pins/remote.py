@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,7 +20,7 @@ from relkit.system.urls import is_secure
 
 Answer = TypeVar("Answer")
 
-_FETCH = ("fetch", "--quiet", "--no-auto-gc")
+_FETCH = ("fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules")
 # A helper, unlike a header, is asked only for its own server, and only once that demands a login.
 _TOKEN_HELPER = '!f() { echo username=x-access-token; echo "password=$RELKIT_GIT_TOKEN"; }; f'
 
@@ -31,32 +31,31 @@ class Remote:
     def __init__(self, repository: Repository, scratch: Path) -> None:
         self.repository = repository
         self._scratch = scratch
-        self._trees: dict[str, CommitTree] = {}
         self._failure: str | None = None
+        # Not `cached_property`: in Python 3.11 its lock would let only one repository be asked at a time.
+        self.refs = cache(self._list_refs)
+        self.history = cache(self._fetch_history)
+        self.tree = cache(self._fetch_tree)
 
-    @cached_property
-    def refs(self) -> Refs:
+    def _list_refs(self) -> Refs:
         return Refs.parse(self._git("ls-remote", "--tags", "--heads", "--", self.repository.url))
 
-    @cached_property
-    def history(self) -> Set[str]:
+    def _fetch_history(self) -> Set[str]:
         """The commits of its own branches and tags. A server also hands out those of forks, by their SHA."""
         clone = self._empty_clone()
-        own = ("refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*")
+        own = ("refs/heads/*:refs/remotes/origin/*", "refs/tags/*:refs/tags/*")
         self._git(*_FETCH, "--filter=tree:0", "origin", *own, clone=clone)
-        return frozenset(self._git("rev-list", "--branches", "--tags", clone=clone).split())
+        return frozenset(self._git("rev-list", "--remotes", "--tags", clone=clone).split())
 
-    def tree(self, commit: str) -> CommitTree:
+    def _fetch_tree(self, commit: str) -> CommitTree:
         """Each file is fetched when it is read."""
-        if commit not in self._trees:
-            clone = self._empty_clone()
-            self._git(*_FETCH, "--no-tags", "--depth=1", "--filter=blob:none", "origin", commit, clone=clone)
-            self._trees[commit] = CommitTree(clone, commit, self._env(clone))
-        return self._trees[commit]
+        clone = self._empty_clone()
+        self._git(*_FETCH, "--depth=1", "--filter=blob:none", "origin", commit, clone=clone)
+        return CommitTree(clone, commit, self._env(clone))
 
     def _empty_clone(self) -> Path:
         clone = Path(tempfile.mkdtemp(dir=self._scratch))
-        self._git("init", "--quiet", "--bare", "--template=", clone=clone)
+        self._git("init", "--quiet", "--template=", clone=clone)
         self._git("config", "remote.origin.url", self.repository.url, clone=clone)
         return clone
 
@@ -70,8 +69,8 @@ class Remote:
         raise IncompleteError(self._failure)
 
     def _env(self, clone: Path) -> Mapping[str, str]:
-        # A hook that runs relkit has GIT_DIR set to the user's own repository.
-        env = {"GIT_DIR": str(clone)}
+        # A hook that runs relkit may have these set to the user's own repository.
+        env = {"GIT_DIR": str(clone / ".git"), "GIT_WORK_TREE": str(clone)}
         server = self.repository.server
         token = is_secure(server) and Api.of(Repository(server.lower(), self.repository.path)).token
         if not token:

@@ -34,17 +34,17 @@ def _pin_action(remote: Remote, action: Action) -> Pin | RelkitError:
         commit = _commit(remote, action)
     except IncompleteError as error:
         return error
-    label = remote.refs.label(commit, action.ref)
-    return Pin(commit, None if commit.startswith(label.lower()) and not remote.refs.tag(label) else label)
+    label = remote.refs().label(commit, action.ref)
+    return Pin(commit, None if commit.startswith(label.lower()) and not remote.refs().tag(label) else label)
 
 
 def _commit(remote: Remote, action: Action) -> str:
     ref = action.ref
-    commits = remote.refs.meanings(ref)
+    commits = remote.refs().meanings(ref)
     if len(commits) > 1:
         raise IncompleteError(f"{ref} is both a tag and a branch; write refs/tags/{ref} or refs/heads/{ref}")
     if not commits and re.fullmatch("[0-9a-fA-F]{7,39}", ref):
-        commits = {commit for commit in remote.history if commit.startswith(ref.lower())}
+        commits = {commit for commit in remote.history() if commit.startswith(ref.lower())}
     if len(commits) != 1:
         raise IncompleteError(f"{ref} names no branch, tag or single commit of {action.repository}")
     return commits.pop()

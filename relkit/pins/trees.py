@@ -50,8 +50,8 @@ class CommitTree:
         return frozenset(os.fsdecode(listed).split("\0")) - {""}
 
     def read(self, path: str) -> bytes:
-        name = os.fsencode(f"{self.commit}:{path}\0")
-        match self._git("cat-file", "--batch-check", "--follow-symlinks", "-z", stdin=name).split():
+        name = os.fsencode(f"{self.commit}:{path}\n")
+        match self._git("cat-file", "--batch-check", "--follow-symlinks", stdin=name).split():
             case [blob, b"blob", size] if size.isdigit():
                 if int(size) > SIZE_LIMIT:
                     raise InputError(f"{path} is larger than the limit of {format_size(SIZE_LIMIT)}")

@@ -30,14 +30,14 @@ class Upstream:
 
 def inspect(remote: Remote, action: Action) -> Upstream:
     try:
-        commit = _commit(action, remote.refs)
-        if commit not in remote.refs.commits.values() and commit not in remote.history:
+        commit = _commit(action, remote.refs())
+        if commit not in remote.refs().commits.values() and commit not in remote.history():
             detail = f"the commit is on no branch or tag of {action.repository}, so it may be a fork's"
             return Upstream(Verdict(Status.FAIL, detail, "name a tag, and run `relkit pin`"))
     except IncompleteError as error:
         return Upstream(Verdict(Status.UNCHECKED, str(error)))
     own = Upstream(
-        Verdict(Status.PASS, f"pinned to a commit of {action.repository}'s own history"), remote.refs
+        Verdict(Status.PASS, f"pinned to a commit of {action.repository}'s own history"), remote.refs()
     )
     try:
         tree = remote.tree(commit)

@@ -43,6 +43,9 @@ def parse_yaml(text: str, source: str) -> list[Node]:
     try:
         return _Builder(source).build(iter(yaml.CBaseLoader(text).get_event, None))
     except yaml.MarkedYAMLError as error:
+        # The scanner reads ahead, so in a run of brackets it meets a limit of its own first.
+        if "nesting depth" in str(error.problem):
+            raise _too_deep(source) from error
         mark = error.problem_mark
         place = f"{source}, line {mark.line + 1}" if mark else source
         cause = " ".join(part for part in (error.problem, error.context) if part)
@@ -92,7 +95,7 @@ class _Builder:
                     self._anchors[event.anchor] = (items[-1], event.end_mark.index - start.index)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(parents) == DEPTH_LIMIT:
-                    raise InputError(f"{self._source} is nested deeper than the limit of {DEPTH_LIMIT}")
+                    raise _too_deep(self._source)
                 parents.append((items, event, self._repeated))
                 items = []
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
@@ -117,6 +120,10 @@ class _Builder:
                 f"{self._source}: its aliases expand past the limit of {format_size(ALIAS_LIMIT)}"
             )
         return node
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} is nested deeper than the limit of {DEPTH_LIMIT}")
 
 
 def _mapping(items: list[Node]) -> dict[str, list[Node]]:
