@@ -17,7 +17,7 @@ from relkit.model import names
 from relkit.model.config.load import Workspace
 from relkit.model.manifest import Asset, Libc
 from relkit.model.revision import Revision
-from relkit.model.targets import Target, known_target
+from relkit.model.targets import Target
 from relkit.system import console, git
 from relkit.system.errors import UsageError
 from relkit.system.files import atomic_folder, format_size
@@ -25,13 +25,12 @@ from relkit.system.files import atomic_folder, format_size
 
 def pack(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str] = ()) -> Path:
     """Pack the targets in `only`, or all. Returns the folder of packs."""
-    planned = plan_jobs(workspace.config, revision)
-    jobs = _chosen(planned, only)
+    jobs = plan_jobs(workspace.config, revision, only)
     packs = packs_folder(out)
     for job in jobs:
         require_own_pack(packs / job.name)
     selector = Selector(workspace.root, git.work_tree(workspace.root) or workspace.root, (out, packs))
-    packer = _Packer(workspace, revision, selector, every_target=len(jobs) == len(planned))
+    packer = _Packer(workspace, revision, selector, every_target=len(jobs) >= len(workspace.config.targets))
     for index, job in enumerate(jobs):
         # A pattern that several targets share is read once, after the last of their builds.
         later = {pattern for other in jobs[index + 1 :] for pattern in other.asset_patterns}
@@ -40,14 +39,6 @@ def pack(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str
         with atomic_folder(packs / job.name) as folder:
             packer.write(job, [pattern for pattern in job.asset_patterns if pattern not in later], folder)
     return packs
-
-
-def _chosen(jobs: list[Job], only: Sequence[str]) -> list[Job]:
-    wanted = {target.name if (target := known_target(spelling)) else spelling for spelling in only}
-    available = [job.name for job in jobs]
-    if unknown := sorted(wanted - set(available)):
-        raise UsageError(f"--target {unknown[0]} is not among the targets: {', '.join(available)}")
-    return [job for job in jobs if not wanted or job.name in wanted]
 
 
 @dataclass(frozen=True)

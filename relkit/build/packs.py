@@ -45,7 +45,7 @@ def read_packs(folder: Path, jobs: Sequence[Job], revision: Revision) -> Packs:
         )
     for stray in sorted({entry.name for entry in folder.iterdir()} - {job.name for job in jobs}):
         if not stray.startswith("."):
-            console.warn(f"{folder / stray} is not shipped: relkit.toml has no such target")
+            console.warn(f"{folder / stray} is not shipped: it is not a target of this release")
     records = {folder / job.name: _read_pack(folder / job.name, job, revision) for job in jobs}
     assets = _without_clashes(
         {pack / asset.name: asset for pack, record in records.items() for asset in record.assets},

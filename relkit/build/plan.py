@@ -1,5 +1,6 @@
 """What the config asks for, with its placeholders filled in: `pack` acts on it, `seal` checks against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from relkit.model.config.build import Recipe
 from relkit.model.config.document import Config
 from relkit.model.placeholders import TARGET_PLACEHOLDERS, fill, placeholders_in
 from relkit.model.revision import Revision
-from relkit.model.targets import Target
+from relkit.model.targets import Target, canonical_name
 from relkit.system.errors import UsageError
 
 TARGETLESS = "assets"
@@ -63,7 +64,8 @@ class Job:
         return name
 
 
-def plan_jobs(config: Config, revision: Revision) -> list[Job]:
+def plan_jobs(config: Config, revision: Revision, only: Sequence[str] = ()) -> list[Job]:
+    """A job for each target in `only`, or for all."""
     jobs = [_job(config, revision, target) for target in config.targets]
     jobs = jobs or [Job(None, config.build, revision.placeholders)]
     owners: dict[str, str] = {}
@@ -81,7 +83,15 @@ def plan_jobs(config: Config, revision: Revision) -> list[Job]:
                 f"build.archive gives {archive} for both {owners[archive.lower()]} and {job.name}; "
                 "put {target} in it"
             )
-    return jobs
+    return _chosen(jobs, only)
+
+
+def _chosen(jobs: list[Job], only: Sequence[str]) -> list[Job]:
+    wanted = {canonical_name(spelling) for spelling in only}
+    available = [job.name for job in jobs]
+    if unknown := sorted(wanted - set(available)):
+        raise UsageError(f"--target {unknown[0]} is not among the targets: {', '.join(available)}")
+    return [job for job in jobs if not wanted or job.name in wanted]
 
 
 def _job(config: Config, revision: Revision, target: Target) -> Job:

@@ -1,6 +1,7 @@
 """`relkit seal`: from packs to a signed release. Runs no project code."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from relkit.build.ownership import require_own_release
@@ -23,8 +24,10 @@ from relkit.verify.release import verify_release
 from relkit.verify.trust import project_trust
 
 
-def seal(workspace: Workspace, revision: Revision, out: Path, signers: Signers) -> Manifest:
-    packs = read_packs(packs_folder(out), plan_jobs(workspace.config, revision), revision)
+def seal(
+    workspace: Workspace, revision: Revision, out: Path, signers: Signers, only: Sequence[str] = ()
+) -> Manifest:
+    packs = read_packs(packs_folder(out), plan_jobs(workspace.config, revision, only), revision)
     manifest = _describe(workspace.config, revision, packs, signers)
     sbom = release_sbom(
         workspace, version=manifest.version, commit=manifest.commit, environments=packs.environments

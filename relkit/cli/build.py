@@ -6,25 +6,38 @@ from relkit.build.ownership import require_own_release
 from relkit.build.pack import pack
 from relkit.build.seal import seal
 from relkit.build.signers import choose_signers
-from relkit.cli.building import announce, dev_option, key_option, locate, out_option, version_option
+from relkit.cli.building import (
+    announce,
+    dev_option,
+    key_option,
+    locate,
+    out_option,
+    require_all_targets_unless_trial,
+    trial_target_option,
+    version_option,
+)
 
 
 @click.command()
 @key_option
 @dev_option
+@trial_target_option
 @version_option
 @out_option
-def command(key_files: tuple[Path, ...], dev: bool, version: str | None, out: Path | None) -> None:
+def command(
+    key_files: tuple[Path, ...], dev: bool, targets: tuple[str, ...], version: str | None, out: Path | None
+) -> None:
     """Pack every target, then seal the release.
 
     \b
     Examples:
-      relkit build --dev --version 0.1.0     a trial build
-      relkit build --key ~/keys/hello.key    the tag at HEAD, signed
+      relkit build --dev --target linux-x64    a trial build
+      relkit build --key ~/keys/hello.key      the tag at HEAD, signed
     """
+    require_all_targets_unless_trial(targets, dev)
     workspace, revision, folder = locate(version, out)
     # What would stop `seal` is found before the build, which may take an hour.
     signers = choose_signers(workspace, revision, key_files, dev=dev)
     require_own_release(folder)
-    pack(workspace, revision, folder)
-    announce(seal(workspace, revision, folder, signers), folder)
+    pack(workspace, revision, folder, targets)
+    announce(seal(workspace, revision, folder, signers, targets), folder)

@@ -1,6 +1,7 @@
 """What `pack`, `seal` and `build` have in common."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -31,6 +32,17 @@ key_option = click.option(
     help="A private key; give two during a rotation. Default: the PEM text in RELKIT_KEY.",
 )
 dev_option = click.option("--dev", is_flag=True, help="Make a trial build, signed with your development key.")
+trial_target_option = click.option(
+    "--target", "targets", metavar="T", multiple=True, help="With --dev: leave the other targets out."
+)
+
+
+def require_all_targets_unless_trial(targets: Sequence[str], dev: bool) -> None:
+    if targets and not dev:
+        raise UsageError(
+            "a real release holds every target, so --target needs --dev; "
+            "to build on several machines, run `relkit pack --target T` on each, then `relkit seal`"
+        )
 
 
 def locate(version: str | None, out: Path | None) -> tuple[Workspace, Revision, Path]:

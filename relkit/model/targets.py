@@ -55,6 +55,11 @@ def known_target(spelling: str) -> Target | None:
     return replace(target, triple=spelling) if triple else target
 
 
+def canonical_name(spelling: str) -> str:
+    target = known_target(spelling)
+    return target.name if target else spelling
+
+
 def _triple(os: str, arch: str, musl: bool) -> str:
     abi = ("musl" if musl else "gnu") + ("eabihf" if arch == "armv7" else "")
     system = {"linux": f"unknown-linux-{abi}", "macos": "apple-darwin", "windows": "pc-windows-msvc"}

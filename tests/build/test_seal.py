@@ -240,6 +240,13 @@ def test_with_no_trust_the_development_key_signs_and_only_dev_accepts_it(tmp_pat
     project.relkit("verify", "release", "--key", project.public_key).exits(1)
 
 
+def test_only_a_trial_build_may_leave_targets_out(tmp_path):
+    project = make_project(tmp_path)
+    assert "--target needs --dev" in seal(project, "--target", "linux-x64").exits(2).stderr
+    project.relkit("build", "--dev", "--target", "linux-x64").exits(0)
+    assert [asset["target"] for asset in manifest(project)["assets"]] == ["linux-x64"]
+
+
 def test_the_development_key_cannot_be_made_a_trusted_one(project):
     project.relkit("seal", "--dev").exits(0)
     project.public_key.write_bytes(PrivateKey.read(development_key_path()).public.pem)

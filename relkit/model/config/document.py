@@ -19,7 +19,7 @@ from relkit.model.manifest import KeylessSigner, Patterns
 from relkit.model.names import is_portable
 from relkit.model.placeholders import fill
 from relkit.model.repository import GITHUB, GITHUB_ISSUER
-from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, known_target
+from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, canonical_name, known_target
 
 
 class Settings(Section):
@@ -49,9 +49,9 @@ class Config(Settings):
             if names.count(name) > 1:
                 raise ValueError(f"build.targets: {name} is listed twice, perhaps in two spellings")
         for spelling in self.target:
-            if _canonical(spelling) not in names:
+            if canonical_name(spelling) not in names:
                 raise ValueError(f"[target.{spelling}] is not among build.targets")
-        if len({_canonical(spelling) for spelling in self.target}) < len(self.target):
+        if len({canonical_name(spelling) for spelling in self.target}) < len(self.target):
             raise ValueError("two [target.X] tables name the same target in different spellings")
         return self
 
@@ -62,7 +62,7 @@ class Config(Settings):
         return tuple(self._resolve(spelling) for spelling in self.build.targets or this_machine)
 
     def settings_for(self, target_name: str) -> TargetSettings:
-        found = (table for spelling, table in self.target.items() if _canonical(spelling) == target_name)
+        found = (table for spelling, table in self.target.items() if canonical_name(spelling) == target_name)
         return next(found, None) or TargetSettings()
 
     def recipe_for(self, target: Target) -> Recipe:
@@ -92,7 +92,7 @@ class Config(Settings):
         )
 
     def _resolve(self, spelling: str) -> Target:
-        own = self.settings_for(_canonical(spelling))
+        own = self.settings_for(canonical_name(spelling))
         target = known_target(spelling)
         if target is None:
             if not (own.os and own.arch and is_portable(spelling)):
@@ -112,8 +112,3 @@ class Config(Settings):
             goos=own.goos or target.goos,
             goarch=own.goarch or target.goarch,
         )
-
-
-def _canonical(spelling: str) -> str:
-    target = known_target(spelling)
-    return target.name if target else spelling
