@@ -11,6 +11,7 @@ import itertools
 import json
 import re
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
@@ -131,6 +132,15 @@ class LoopbackGitHub:
 
     def mend(self):
         self._fault = None
+
+    @contextmanager
+    def unlocked(self):
+        """Requests are served one at a time; within this, a `watch` lets others overtake its own."""
+        self._lock.release()
+        try:
+            yield
+        finally:
+            self._lock.acquire()
 
     def published(self, tag):
         return next((each for each in self.releases if each.tag_name == tag and not each.draft), None)
