@@ -81,4 +81,4 @@ def command(
         )
     from relkit.pins.check import check_workflows
 
-    finish(check_workflows([Path(path) for path in what or ["."]], online=online), report_format)
+    finish(check_workflows([Path(path) for path in what], online=online), report_format)

@@ -1,5 +1,6 @@
 """What a Fulcio certificate says of the run that it was issued to."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -52,12 +53,17 @@ class Certificate:
     @property
     def workflow(self) -> str:
         """The path in its repository of the workflow that the run started from."""
-        return self.config.removeprefix(f"{self.repository}/").partition("@")[0]
+        return without_ref(self.config).removeprefix(f"{self.repository}/")
 
     @property
     def authority(self) -> str:
         names = self.x509.issuer.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)
         return str(names[0].value) if names else ""
+
+
+def without_ref(workflow: str) -> str:
+    """A file's name may hold an @ too."""
+    return re.sub(r"@(refs/.*|[0-9a-f]{40}|[0-9a-f]{64})\Z", "", workflow)
 
 
 def _signer(certificate: x509.Certificate) -> str:

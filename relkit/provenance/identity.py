@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from relkit.model.repository import Repository
 from relkit.model.version import VERSION_PATTERN
-from relkit.provenance.certificate import Certificate
+from relkit.provenance.certificate import Certificate, without_ref
 from relkit.provenance.statement import Statement
 
 
@@ -53,9 +53,9 @@ class IdentityPolicy:
         ]
 
     def _signer_objections(self, found: Certificate) -> Iterator[str]:
-        file = found.signer.partition("@")[0]
+        file = without_ref(found.signer)
         is_ours = self.repository is not None and found.repository.lower() == self.repository.url.lower()
-        is_reusable = is_ours and file != found.config.partition("@")[0]
+        is_reusable = is_ours and file != without_ref(found.config)
         flag = f"; if you trust that reusable workflow, pass --signer-workflow {file.split('/', 3)[-1]}"
         if self.signer_workflow:
             if _folded(self.signer_workflow) not in (_folded(found.signer), _folded(file)):

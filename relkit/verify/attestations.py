@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from relkit.model import names
 from relkit.model.report import Report, Result, Status
 from relkit.model.repository import Repository
-from relkit.provenance.bundle import Bundle
 from relkit.system.errors import IncompleteError
-from relkit.verify.coverage import Coverage, Finding
-from relkit.verify.evidence import Evidence, detached_signatures, local_evidence, stored_evidence
+from relkit.verify.coverage import MOST_CAUSES, Coverage, Finding
+from relkit.verify.evidence import Evidence, local_evidence, stored_evidence
 from relkit.verify.judge import Judge, Verdict
 from relkit.verify.listing import Artifact, Listing
 from relkit.verify.request import Request
 from relkit.verify.trust import Trust
+
+Line = tuple[Status, str, str]
+"""A result's status, subject and detail."""
 
 
 @dataclass(frozen=True)
@@ -24,149 +26,114 @@ class Attested:
 
 
 def check_bundles(listing: Listing, trust: Trust, request: Request, judge: Judge) -> Attested:
-    check = "signature" if trust.signature_only else "provenance"
-    evidence = local_evidence(listing, request.bundle)
-    if trust.signature_only and not trust.identity:
-        evidence = Evidence.joined([evidence, detached_signatures(listing)])
-    coverage = Coverage(listing, judge)
-    coverage.add(bundle for bundle in evidence.bundles if _is_wanted(bundle, trust))
-    sums_files = [sums.file for sums in listing.sums]
-    # In a sealed release, a file that the sums do not list has failed already.
-    files = [
-        each
-        for each in listing.artifacts
-        if not (listing.is_sealed and listing.sums) or each.name in listing.sums[0].digests
-    ]
-    store = None if any(map(coverage.mentions, sums_files + files)) else _store(listing, trust, request)
+    def report(*lines: Line) -> Report:
+        return Report(
+            tuple(Result("signature" if trust.signature_only else "provenance", *line) for line in lines)
+        )
+
+    coverage, gathered = Coverage(listing, judge), [local_evidence(listing, trust, request.bundle)]
+    coverage.add(gathered[0].bundles)
+    sums, files = [each.file for each in listing.sums], _files(listing)
+    store = None if any(map(coverage.mentions, sums + files)) else _store(listing, trust, request)
     if store:
         try:
-            evidence = Evidence.joined(
-                [evidence, *_look_up(store, sums_files + files, listing, trust, coverage)]
-            )
+            gathered += _look_up(store, sums + files, trust, coverage)
         except IncompleteError as error:
-            return Attested(Report((Result(check, Status.UNCHECKED, store.path, str(error)),)))
-    unsigned = [each for each in sums_files if files and not (listing.is_sealed or coverage.mentions(each))]
-    needed = [each for each in sums_files if each not in unsigned] + files
-    findings = coverage.findings(needed, _why_nothing(evidence, listing, trust, request, store))
+            return Attested(report((Status.UNCHECKED, store.path, str(error))))
+    nothing = _why_nothing(gathered, listing, trust, store)
+    if listing.is_sealed_release and not any(each.bundles for each in gathered):
+        return Attested(report((Status.FAIL, str(request.bundle or names.PROVENANCE), nothing)))
+
+    # Other projects often attest each file, and not the checksum file.
+    unsigned = [each for each in sums if files and not (listing.is_sealed or coverage.mentions(each))]
+    findings = coverage.findings([each for each in sums if each not in unsigned] + files, nothing)
     accepted = tuple(
-        {
-            each.verdict.bundle: each.verdict
-            for each in findings
-            if each.verdict and each.status is Status.PASS
-        }.values()
+        dict.fromkeys(each.verdict for each in findings if each.verdict and each.status is Status.PASS)
     )
-    results = [
-        *_grouped(check, findings, listing),
-        *(Result(check, Status.WARN, each.artifact.name, each.warning) for each in findings if each.warning),
-        *(Result(check, Status.WARN, each.bundle.source, each.warning) for each in accepted if each.warning),
-        *(
-            Result(check, Status.WARN, each.name, "is not itself signed, so it may leave files out")
-            for each in unsigned
-            if accepted and listing.is_whole
-        ),
-        *_left_out(check, accepted, listing),
+    lines = [
+        *_grouped(findings),
+        *((Status.WARN, each.bundle.source, each.warning) for each in accepted if each.warning),
     ]
-    return Attested(Report(tuple(results)), accepted)
+    if listing.is_whole and accepted:
+        lines += _completeness(listing, findings, accepted, unsigned)
+    return Attested(report(*lines), accepted)
 
 
-def _is_wanted(bundle: Bundle, trust: Trust) -> bool:
-    return (
-        bundle.statement.predicate_type == trust.predicate_type if bundle.statement else trust.signature_only
-    )
+def _files(listing: Listing) -> list[Artifact]:
+    """In a sealed release, a file that the sums do not list has failed already."""
+    if listing.is_sealed and listing.sums:
+        return [each for each in listing.artifacts if each.name in listing.sums[0].digests]
+    return list(listing.artifacts)
 
 
 def _store(listing: Listing, trust: Trust, request: Request) -> Repository | None:
     """The repository whose stored attestations may stand in for a bundle."""
-    is_own_bundle_due = (
-        listing.is_sealed
-        and listing.is_release
-        and (request.tag is None or names.PROVENANCE in listing.present)
-    )
-    if trust.identity is None or trust.offline or request.bundle or is_own_bundle_due:
+    if trust.identity is None or trust.offline or request.bundle:
+        return None
+    if listing.is_sealed_release and (request.tag is None or names.PROVENANCE in listing.present):
         return None
     return trust.identity.repository
 
 
 def _look_up(
-    store: Repository, artifacts: Sequence[Artifact], listing: Listing, trust: Trust, coverage: Coverage
+    store: Repository, artifacts: Sequence[Artifact], trust: Trust, coverage: Coverage
 ) -> Iterator[Evidence]:
     """One request where one bundle covers all, since GitHub allows few without a token."""
     for artifact in artifacts:
-        through_sums = any(sums.covers(artifact) and coverage.accepts(sums.file) for sums in listing.sums)
-        if not (through_sums or coverage.accepts(artifact)):
-            found = stored_evidence(store, artifact)
-            coverage.add(bundle for bundle in found.bundles if _is_wanted(bundle, trust))
+        if not coverage.accepts(artifact):
+            found = stored_evidence(store, artifact, trust)
+            coverage.add(found.bundles)
             yield found
 
 
 def _why_nothing(
-    evidence: Evidence, listing: Listing, trust: Trust, request: Request, store: Repository | None
+    gathered: Sequence[Evidence], listing: Listing, trust: Trust, store: Repository | None
 ) -> str:
-    others = [bundle for bundle in evidence.bundles if not _is_wanted(bundle, trust)]
-    causes = [*evidence.problems[:3], *dict.fromkeys(_why_unwanted(bundle, trust) for bundle in others[:3])]
-    if wanted := [bundle.source for bundle in evidence.bundles if _is_wanted(bundle, trust)]:
-        causes.insert(0, f"its digest is not in {wanted[0] if len(wanted) == 1 else 'any bundle'}")
+    causes = list(dict.fromkeys(problem for each in gathered for problem in each.problems))[:MOST_CAUSES]
+    if sources := [bundle.source for each in gathered for bundle in each.bundles]:
+        causes.insert(0, f"its digest is not in {sources[0] if len(sources) == 1 else 'any bundle'}")
+    elif causes:
+        pass
     elif store:
-        causes.insert(0, f"GitHub has no such attestation in {store.path}, or needs GH_TOKEN to show it")
-    elif not causes and listing.is_sealed and listing.is_release:
-        causes.append(f"{names.PROVENANCE} is missing")
-    elif not causes:
-        offline = (
-            ", and --offline keeps relkit from asking GitHub" if trust.offline and trust.identity else ""
-        )
-        causes.append(f"no bundle came with it{offline}; name one with --bundle")
-    if (
-        not (trust.signature_only or request.bundle or others)
-        and not listing.is_sealed
-        and detached_signatures(listing).bundles
-    ):
-        causes.append("a .sig file is no provenance, but --signature-only with --key checks one")
+        causes = [f"GitHub has no attestation for it in {store.path}, or shows it only to a GH_TOKEN"]
+    elif listing.is_sealed_release:
+        return "is missing"
+    else:
+        offline = ", and --offline forbids asking GitHub" if trust.offline and trust.identity else ""
+        causes = [f"no bundle came with it{offline}; name one with --bundle"]
     return f"{'not signed' if trust.signature_only else 'not attested'}: {'; '.join(causes)}"
 
 
-def _why_unwanted(bundle: Bundle, trust: Trust) -> str:
-    if bundle.statement is None:
-        return f"{bundle.source} is a plain signature, not provenance; --signature-only checks it"
-    return (
-        f"expected predicate type {trust.predicate_type}, found {bundle.statement.predicate_type} "
-        f"in {bundle.source}; --predicate-type names another"
-    )
-
-
-def _grouped(check: str, findings: Sequence[Finding], listing: Listing) -> Iterator[Result]:
+def _grouped(findings: Sequence[Finding]) -> Iterator[Line]:
     """What holds for several files because of one bundle is said once, of that bundle."""
-    groups: dict[tuple[str, Status, str], list[Finding]] = defaultdict(list)
-    is_bundle_gone = listing.is_sealed and listing.is_release and len({each.detail for each in findings}) == 1
+    groups: dict[Line, list[str]] = defaultdict(list)
     for each in findings:
-        source = (
-            each.verdict.bundle.source
-            if each.verdict
-            else names.PROVENANCE
-            if is_bundle_gone
-            else each.artifact.name
-        )
-        groups[source, each.status, each.detail].append(each)
-    for (source, status, detail), group in groups.items():
-        name = group[0].artifact.name
-        if len(group) > 1:
-            yield Result(
-                check,
-                status,
-                source,
-                f"{detail}, for {len(group)} files" if status is Status.PASS else detail,
-            )
+        if each.verdict:
+            groups[each.status, each.verdict.bundle.source, each.detail].append(each.artifact.name)
         else:
-            yield Result(check, status, name, f"{source}: {detail}" if group[0].verdict else detail)
+            yield each.status, each.artifact.name, each.detail
+        if each.warning:
+            yield Status.WARN, each.artifact.name, each.warning
+    for (status, source, detail), files in groups.items():
+        if len(files) == 1:
+            yield status, files[0], f"{detail} ({source})"
+        else:
+            yield status, source, f"{detail} ({len(files)} files)"
 
 
-def _left_out(check: str, accepted: Sequence[Verdict], listing: Listing) -> Iterator[Result]:
-    """The files that a bundle attests and the folder lacks, where no checksum file has missed them."""
-    if not listing.is_whole:
-        return
+def _completeness(
+    listing: Listing, findings: Sequence[Finding], accepted: Sequence[Verdict], unsigned: Sequence[Artifact]
+) -> Iterator[Line]:
+    """What the bundles leave open about the release as a whole."""
+    for sums in unsigned:
+        yield Status.WARN, sums.name, "is not itself signed, so it may leave files out"
+    for each in findings:
+        if each.status is Status.PASS and not each.binds_the_name and each.artifact in listing.artifacts:
+            yield Status.WARN, each.artifact.name, "its bytes are signed, but not its name"
     noticed = listing.present.union(*(sums.digests for sums in listing.sums))
     for verdict in accepted:
         attested = {subject.file_name for subject in verdict.bundle.subjects} - {""}
-        # Other builders also attest files that they do not release.
+        # Builders other than relkit also attest files that they do not release.
         status = Status.FAIL if {names.SUMS, names.MANIFEST} <= attested else Status.WARN
         for name in sorted(attested - noticed):
-            yield Result(check, status, name, f"is missing, but {verdict.bundle.source} attests it")
+            yield status, name, f"is missing, but {verdict.bundle.source} attests it"

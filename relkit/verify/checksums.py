@@ -32,7 +32,7 @@ def _compare(artifact: Artifact, listing: Listing, absent: Mapping[str, str]) ->
     listed_in = [sums for sums in listing.sums if artifact.name in sums.digests]
     for sums in listed_in:
         expected = sums.digests[artifact.name]
-        if artifact.has(expected):
+        if sums.covers(artifact):
             yield Result("checksum", Status.PASS, artifact.name, f"matches {sums.file.name}")
         else:
             found = artifact.digest(algorithm_of(expected))
@@ -40,7 +40,7 @@ def _compare(artifact: Artifact, listing: Listing, absent: Mapping[str, str]) ->
     if listed_in or not listing.sums:
         return
     where = " or ".join(sums.file.name for sums in listing.sums)
-    if former := absent.get(artifact.digest() or ""):
+    if former := absent.get(artifact.digest()):
         yield _failed(artifact.name, f"was renamed: {where} lists these bytes as {former}")
     elif listing.is_sealed:
         yield _failed(artifact.name, f"is an extra file: {where} does not list it")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from relkit.model import names
-from relkit.model.report import Result, Status
+from relkit.model.report import Report, Result, Status
 from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
 from relkit.provenance.key_bundle import Sealed
 from relkit.verify.judge import Verdict
@@ -31,23 +31,21 @@ def sealed_as(listing: Listing, accepted: Sequence[Verdict]) -> list[Sealed]:
 
 
 def check_claims(
-    listing: Listing, trust: Trust, request: Request, accepted: Sequence[Verdict], *, is_genuine: bool
-) -> list[Result]:
+    sealed: Sequence[Sealed], accepted: Sequence[Verdict], trust: Trust, request: Request, *, is_genuine: bool
+) -> Report:
     """Unless the release `is_genuine`, what it says of itself can fail, but never pass."""
-    sealed = sealed_as(listing, accepted)
-    results = [result for each in sealed for result in _check_release(each, trust, accepted)]
-    if request.version:
-        results += _check_version(request.version, sealed, accepted, trust)
-    if request.tag:
-        results += _check_tag(request.tag, sealed, accepted)
-    if is_genuine:
-        return results
-    doubt = "cannot be told, since no trusted signature vouches for the release"
-    return [
-        each if each.status is Status.FAIL else replace(each, status=Status.UNCHECKED, detail=doubt)
-        for each in results
-        if each.status is Status.FAIL or each.check != "release"
+    own = dict.fromkeys(result for each in sealed for result in _check_release(each, trust, accepted))
+    asked = [
+        *([_check_version(request.version, sealed, accepted, trust)] if request.version else []),
+        *([_check_tag(request.tag, sealed, accepted)] if request.tag else []),
     ]
+    if not is_genuine:
+        doubt = "cannot be told until the signatures pass"
+        asked = [
+            each if each.status is Status.FAIL else replace(each, status=Status.UNCHECKED, detail=doubt)
+            for each in asked
+        ]
+    return Report((*own, *asked), () if asked else ("that it is the version you want: pass --version V",))
 
 
 def _check_release(sealed: Sealed, trust: Trust, accepted: Sequence[Verdict]) -> Iterator[Result]:
@@ -81,20 +79,17 @@ def _check_release(sealed: Sealed, trust: Trust, accepted: Sequence[Verdict]) ->
 
 def _check_version(
     asked: Version, sealed: Sequence[Sealed], accepted: Sequence[Verdict], trust: Trust
-) -> list[Result]:
+) -> Result:
     found: list[Version | None] = [Version.parse(each.version) for each in sealed]
-    if not found:
-        found = [
-            _version_of_ref(each.certificate.ref if each.certificate else "", trust) for each in accepted
-        ]
+    found = found or [
+        _version_of_ref(each.certificate.ref if each.certificate else "", trust) for each in accepted
+    ]
     if wrong := next((each for each in found if each and each != asked), None):
-        return [Result("version", Status.FAIL, str(asked), f"expected version {asked}, found {wrong}")]
+        return Result("version", Status.FAIL, str(asked), f"expected version {asked}, found {wrong}")
     if found and all(found):
-        return [Result("version", Status.PASS, str(asked), "is the version that was signed")]
-    detail = (
-        f"nothing that was signed names a version: there is no {names.MANIFEST}, and no tag in a certificate"
-    )
-    return [Result("version", Status.UNCHECKED, str(asked), detail)]
+        return Result("version", Status.PASS, str(asked), "is the version that was signed")
+    detail = f"nothing that was signed names a version: no {names.MANIFEST}, and no tag in a certificate"
+    return Result("version", Status.UNCHECKED, str(asked), detail)
 
 
 def _version_of_ref(ref: str, trust: Trust) -> Version | None:
@@ -104,27 +99,14 @@ def _version_of_ref(ref: str, trust: Trust) -> Version | None:
     return version_in_tag(tag, trust.project.tag_pattern) if trust.project else version_named_by(tag)
 
 
-def _check_tag(tag: Tag, sealed: Sequence[Sealed], accepted: Sequence[Verdict]) -> list[Result]:
-    if wrong := next((each for each in sealed if each.tag != tag.name), None):
-        return [
-            Result("tag", Status.FAIL, tag.name, f"expected tag {tag.name}, found the release of {wrong.tag}")
-        ]
-    if wrong := next(
-        (each for each in sealed if each.repository.lower() != tag.repository.url.lower()), None
-    ):
-        return [
-            Result(
-                "tag",
-                Status.FAIL,
-                tag.name,
-                f"expected a release of {tag.repository.url}, found one of {wrong.repository}",
-            )
-        ]
+def _check_tag(tag: Tag, sealed: Sequence[Sealed], accepted: Sequence[Verdict]) -> Result:
+    for each in sealed:
+        if (each.tag, each.repository.lower()) != (tag.name, tag.repository.url.lower()):
+            detail = f"expected {tag.name} of {tag.repository.url}, found {each.tag} of {each.repository}"
+            return Result("tag", Status.FAIL, tag.name, detail)
     # The judge has refused every certificate that names another ref and commit.
-    certified = [
-        bool(each.certificate and (each.certificate.ref or each.certificate.commit)) for each in accepted
-    ]
+    certified = [each.certificate and (each.certificate.ref or each.certificate.commit) for each in accepted]
     if sealed or (certified and all(certified)):
-        return [Result("tag", Status.PASS, tag.name, "is the tag that was signed")]
+        return Result("tag", Status.PASS, tag.name, "is the tag that was signed")
     detail = "nothing that was signed names a tag or a commit, so these may be the files of another release"
-    return [Result("tag", Status.UNCHECKED, tag.name, detail)]
+    return Result("tag", Status.UNCHECKED, tag.name, detail)

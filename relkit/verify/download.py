@@ -96,10 +96,10 @@ def _download_listed(fetch: Fetch, folder: Path, keys: Sequence[PublicKey], plac
     sizes: list[int] = []
 
     def fetch_within_limits(name: str) -> None:
-        _require_room(sum(sizes), place)
         fetch(name, _limit(name))
         with suppress(FileNotFoundError):
             sizes.append((folder / name).stat().st_size)
+        _require_room(sum(sizes), place)
 
     parallel_map(fetch_within_limits, sorted((listed | signatures) - {names.MANIFEST}))
 

@@ -1,6 +1,7 @@
 """Finds the bundles that may vouch for some files: named, beside them, or stored by GitHub."""
 
 from base64 import b64decode
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,80 +12,99 @@ from relkit.provenance.bundle import BUNDLE_LIMIT, Bundle
 from relkit.provenance.documents import json_documents
 from relkit.system.errors import InputError
 from relkit.system.files import read_bytes
-from relkit.verify.listing import Artifact, Listing, is_bundle_name
+from relkit.verify.folder import is_bundle_name
+from relkit.verify.listing import Artifact, Listing
 from relkit.verify.signatures import SIGNATURE_LIMIT
+from relkit.verify.trust import Trust
 
 _DER_SEQUENCE = b"\x30"
+
+Found = Bundle | str
+"""A bundle, or why what looked like one is of no use."""
 
 
 @dataclass(frozen=True)
 class Evidence:
     bundles: tuple[Bundle, ...] = ()
+    """Only those of the kind that was asked for."""
     problems: tuple[str, ...] = ()
-    """Why what looked like a bundle is of no use."""
 
     @classmethod
-    def joined(cls, parts: "list[Evidence]") -> "Evidence":
+    def of(cls, found: Iterable[Found], trust: Trust) -> "Evidence":
+        sorted_out = [each if isinstance(each, str) else _why_unwanted(each, trust) or each for each in found]
         return cls(
-            tuple(bundle for part in parts for bundle in part.bundles),
-            tuple(problem for part in parts for problem in part.problems),
+            tuple(each for each in sorted_out if isinstance(each, Bundle)),
+            tuple(each for each in sorted_out if isinstance(each, str)),
         )
 
 
-def local_evidence(listing: Listing, named: Path | None) -> Evidence:
+def local_evidence(listing: Listing, trust: Trust, named: Path | None) -> Evidence:
     if named:
-        return _read(named, str(named))
-    if listing.folder is None:
-        return Evidence()
-    if listing.is_sealed and listing.sums:
-        found = listing.present & {names.PROVENANCE}
+        files = {str(named): named}
     else:
-        found = frozenset(
-            name
-            for name in listing.present
-            if is_bundle_name(name)
-            or (name.endswith(".bundle") and name.removesuffix(".bundle") in listing.present)
+        files = {name: listing.folder / name for name in _bundle_names(listing)} if listing.folder else {}
+    found = [each for source, path in files.items() for each in _read(path, source)]
+    if trust.keys and not (trust.identity or listing.is_sealed):
+        found += _detached_signatures(listing)
+    return Evidence.of(found, trust)
+
+
+def stored_evidence(repository: Repository, artifact: Artifact, trust: Trust) -> Evidence:
+    from relkit.github.api import Api
+    from relkit.github.attestations import fetch_bundles
+
+    if not artifact.digest():
+        return Evidence(
+            problems=("GitHub is asked only by SHA-256; name the file, or a bundle with --bundle",)
         )
-    return Evidence.joined([_read(listing.folder / name, name) for name in sorted(found)])
+    stored = fetch_bundles(Api.of(repository), artifact.digest())
+    source = f"an attestation of {repository.path}"
+    return Evidence.of([each for data in stored for each in _parse(data, source)], trust)
 
 
-def detached_signatures(listing: Listing) -> Evidence:
+def _bundle_names(listing: Listing) -> list[str]:
+    if listing.is_sealed_release:
+        return list(listing.present & {names.PROVENANCE})
+    return sorted(name for name in listing.present if is_bundle_name(name, listing.present))
+
+
+def _detached_signatures(listing: Listing) -> Iterator[Bundle]:
     """Each FILE.sig, in DER as openssl writes it or in base64 as cosign does."""
-    bundles = []
     for artifact in (*(sums.file for sums in listing.sums), *listing.artifacts):
         if listing.folder and (name := f"{artifact.name}.sig") in listing.present:
             with suppress(InputError, ValueError):
                 data = read_bytes(listing.folder / name, SIGNATURE_LIMIT)
                 signature = data if data.startswith(_DER_SEQUENCE) else b64decode(data)
-                bundles.append(Bundle(name, signature, bytes.fromhex(artifact.digest() or "")))
-    return Evidence(tuple(bundles))
+                yield Bundle(name, signature, bytes.fromhex(artifact.digest()))
 
 
-def stored_evidence(repository: Repository, artifact: Artifact) -> Evidence:
-    from relkit.github.api import Api
-    from relkit.github.attestations import fetch_bundles
-
-    sha256 = artifact.digest()
-    stored = fetch_bundles(Api.of(repository), sha256) if sha256 else []
-    return Evidence.joined([_parse(data, f"an attestation of {repository.path}") for data in stored])
-
-
-def _read(path: Path, source: str) -> Evidence:
+def _read(path: Path, source: str) -> list[Found]:
     try:
         return _parse(read_bytes(path, BUNDLE_LIMIT), source)
     except InputError as error:
-        return Evidence(problems=(str(error),))
+        return [str(error)]
 
 
-def _parse(data: bytes, source: str) -> Evidence:
+def _parse(data: bytes, source: str) -> list[Found]:
     try:
         documents = json_documents(data, source)
     except InputError as error:
-        return Evidence(problems=(str(error),))
-    bundles, problems = [], []
+        return [str(error)]
+    found: list[Found] = []
     for number, document in enumerate(documents, 1):
         try:
-            bundles.append(Bundle.parse(document, source if len(documents) == 1 else f"{source} #{number}"))
+            found.append(Bundle.parse(document, source if len(documents) == 1 else f"{source} #{number}"))
         except InputError as error:
-            problems.append(str(error).replace("\n", "; "))
-    return Evidence(tuple(bundles), tuple(problems))
+            found.append(str(error).replace("\n", "; "))
+    return found
+
+
+def _why_unwanted(bundle: Bundle, trust: Trust) -> str | None:
+    if bundle.statement is None and not trust.signature_only:
+        return f"{bundle.source} is a plain signature, not provenance; --signature-only checks it"
+    if bundle.statement and bundle.statement.predicate_type != trust.predicate_type:
+        return (
+            f"expected predicate type {trust.predicate_type}, found {bundle.statement.predicate_type} "
+            f"in {bundle.source}; --predicate-type names another"
+        )
+    return None

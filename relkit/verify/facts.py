@@ -1,50 +1,43 @@
 """Who built a release, for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from relkit.model.report import Facts
 from relkit.provenance.key_bundle import Sealed
 from relkit.verify.judge import Verdict
 
-Topic = dict[str, str | tuple[str, ...]]
+if TYPE_CHECKING:
+    from relkit.provenance.certificate import Certificate
 
 
 def build_facts(sealed: Sequence[Sealed], accepted: Sequence[Verdict], *, signature_only: bool) -> Facts:
-    """A certificate's word where there is one; a key's holder can only say what they built."""
-    releases: list[Topic] = [
-        {
-            "name": each.name,
-            "version": each.version,
-            "tag": each.tag,
-            "repository": each.repository,
-            "commit": each.commit,
-        }
-        for each in sealed
-    ]
-    builders = [_builder(each) for each in accepted if each.certificate]
+    """A certificate says who built it; a key's holder can only say what they built."""
+    certificates = (each.certificate for each in accepted if each.certificate)
+    runs = {(each.signer, each.commit, each.run): each for each in certificates}
     return merged(
         [
-            *({"release": each} for each in releases),
-            *({"signed_by" if signature_only else "built_by": each} for each in builders),
+            *({"release": each.model_dump(exclude={"development", "dirty"})} for each in sealed),
+            *({"signed_by" if signature_only else "built_by": _run(each)} for each in runs.values()),
         ]
     )
 
 
-def merged(parts: Sequence[Facts]) -> Facts:
+def merged(parts: Iterable[Facts]) -> Facts:
     """Topics that differ between the parts are numbered, so that none hides another."""
-    whole: dict[str, Topic] = {}
+    variants: dict[str, dict[object, dict[str, str | tuple[str, ...]]]] = {}
     for facts in parts:
         for topic, values in facts.items():
-            name, number = topic, 1
-            while whole.setdefault(name, dict(values)) != values:
-                number += 1
-                name = f"{topic}_{number}"
-    return whole
+            unnumbered = topic.rstrip("_0123456789")
+            variants.setdefault(unnumbered, {})[tuple(values.items())] = dict(values)
+    return {
+        topic if number == 1 else f"{topic}_{number}": values
+        for topic, found in variants.items()
+        for number, values in enumerate(found.values(), 1)
+    }
 
 
-def _builder(verdict: Verdict) -> Topic:
-    assert verdict.certificate
-    found = verdict.certificate
+def _run(found: "Certificate") -> dict[str, str]:
     facts = {
         "repository": found.repository,
         "workflow": found.workflow,

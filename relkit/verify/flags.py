@@ -13,7 +13,14 @@ from relkit.provenance.keys import PublicKey
 from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import UsageError
 from relkit.verify.targets import Local, OnGitHub, Target, repository_named
-from relkit.verify.trust import WHAT_TO_PASS, Trust, development_trust, from_inside, lies_in, project_trust
+from relkit.verify.trust import (
+    WHAT_TO_PASS,
+    Trust,
+    development_trust,
+    lies_in,
+    project_trust,
+    refuse_from_inside,
+)
 
 _WORKFLOW = re.compile(r"(?P<server>(https?://)?[^/]+/)?[^/]+/[^/]+/\.github/workflows/[^@]+(@.+)?")
 
@@ -82,14 +89,11 @@ def _named(flags: TrustFlags, target: Target) -> Trust:
 
 def _implied(flags: TrustFlags, target: Target) -> Trust:
     path = find_config(Path())
-    if (
-        path
-        and isinstance(target, Local)
-        and lies_in(path, target.folder, at_any_depth=target.chosen is None)
-    ):
-        if not flags.dev:
-            raise from_inside(path, target.folder)
-        path = None
+    if path and isinstance(target, Local):
+        is_whole = target.chosen is None
+        if flags.dev and lies_in(path, target.folder, at_any_depth=is_whole):
+            return development_trust()
+        refuse_from_inside([path], target.folder, at_any_depth=is_whole)
     workspace = load_workspace(Path()) if path and load_settings(Path()).project else None
     if flags.dev:
         return project_trust(workspace, dev=True) if workspace else development_trust()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from relkit.provenance.certificate import Certificate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdict:
     bundle: Bundle
     status: Status
@@ -30,7 +30,7 @@ class Judge(Protocol):
     def __call__(self, bundle: Bundle) -> Verdict: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KeyJudge:
     keys: tuple[PublicKey, ...]
     listing: Listing
@@ -58,7 +58,7 @@ class KeyJudge:
             advice = f"put the release's {names.MANIFEST} beside it, or pass --signature-only"
             return Verdict(bundle, Status.UNCHECKED, f"is not signed by {describe_keys(self.keys)}; {advice}")
         other = next((key for key in listed_keys(manifest) if bundle.is_signed_by(key.key)), None)
-        subjects = {**sums.digests, names.SUMS: sums.file.digest() or ""}
+        subjects = {**sums.digests, names.SUMS: sums.file.digest()}
         if other is None or bundle.payload != key_statement(subjects, manifest):
             return None
         return Verdict(

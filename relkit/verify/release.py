@@ -1,6 +1,6 @@
 """The checks of a release, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from relkit.verify.attestations import Attested, check_bundles
 from relkit.verify.checksums import check_checksums
 from relkit.verify.claims import check_claims, sealed_as
 from relkit.verify.facts import build_facts
+from relkit.verify.folder import is_bundle_name, list_folder
 from relkit.verify.judge import KeyJudge
-from relkit.verify.listing import Listing, list_digest, list_folder
+from relkit.verify.listing import Listing
 from relkit.verify.request import Request
 from relkit.verify.signatures import check_sums_signatures
 from relkit.verify.source import check_source
-from relkit.verify.trust import Trust, from_inside, lies_in
+from relkit.verify.trust import Trust, refuse_from_inside
 
 
 def verify_release(
@@ -32,50 +33,40 @@ def verify_folder(
     """The whole folder as a release, or only the `chosen` files of it."""
     if not folder.is_dir():
         raise UsageError(f"there is no release folder {folder}; `relkit build` makes one")
-    for file in trust.all_files:
-        if chosen is None and lies_in(file, folder):
-            raise from_inside(file, folder)
     must_be_sealed = trust.project is not None or trust.development
     listing = list_folder(folder, chosen, must_be_sealed=must_be_sealed, bundle=request.bundle)
-    for file in trust.all_files:
-        if listing.is_release and lies_in(file, folder, at_any_depth=False):
-            raise from_inside(file, folder)
-    return _verify(listing, trust, request)
+    if listing.is_release:
+        refuse_from_inside(trust.all_files, folder, at_any_depth=listing.is_whole)
+    return verify_listing(listing, trust, request)
 
 
-def verify_digest(algorithm: str, digest: str, trust: Trust, request: Request) -> Report:
-    return _verify(list_digest(algorithm, digest), trust, request)
-
-
-def _verify(listing: Listing, trust: Trust, request: Request) -> Report:
+def verify_listing(listing: Listing, trust: Trust, request: Request) -> Report:
     signed = _check_key_signatures(listing, trust, request)
-    attested = _check_provenance(listing, trust, request, sums_are_signed=signed.ok)
-    vouching = signed + attested.report
-    claims = check_claims(listing, trust, request, attested.accepted, is_genuine=vouching.ok)
-    report = check_checksums(listing) + vouching + Report(tuple(claims), _not_asked(listing, trust, request))
+    attested = _check_provenance(listing, trust, request, sums_are_signed=signed.report.ok)
+    accepted, vouching = attested.accepted, signed.report + attested.report
     if not vouching.results:
-        detail = (
-            "holds no file to check"
-            if listing.is_whole
-            else "only signatures were named; name what they sign"
-        )
-        report += Report((Result("release", Status.UNCHECKED, str(listing.folder), detail),))
-    roots = tuple(dict.fromkeys(each.root for each in attested.accepted if each.root))
-    report += Report(facts={"trust": trust.facts() | ({"root": roots} if roots else {})})
-    sealed = sealed_as(listing, attested.accepted)
-    if report.ok:
-        report += Report(facts=build_facts(sealed, attested.accepted, signature_only=trust.signature_only))
-    return report + check_source(request, trust, sealed, attested.accepted, is_genuine=vouching.ok)
+        detail = "holds no file to check, but for any signatures"
+        vouching += Report((Result("release", Status.UNCHECKED, str(listing.folder), detail),))
+    sealed = sealed_as(listing, accepted)
+    claims = check_claims(sealed, accepted, trust, request, is_genuine=vouching.ok)
+    report = check_checksums(listing) + vouching + claims
+    facts = {"trust": trust.facts(roots=[each.root for each in accepted if each.root])}
+    built = build_facts(sealed, accepted, signature_only=trust.signature_only) if report.ok else {}
+    used = {each.subject for each in vouching.results} | {
+        each.bundle.source for each in signed.accepted + accepted
+    }
+    report += Report(not_asked=tuple(_not_asked(listing, trust, used)), facts={**facts, **built})
+    return report + check_source(sealed, accepted, trust, request, is_genuine=vouching.ok)
 
 
-def _check_key_signatures(listing: Listing, trust: Trust, request: Request) -> Report:
+def _check_key_signatures(listing: Listing, trust: Trust, request: Request) -> Attested:
     """What the keys must have signed apart from the provenance."""
     if trust.keys and listing.is_sealed and (listing.is_release or trust.identity):
-        return check_sums_signatures(listing, trust.keys)
+        return Attested(check_sums_signatures(listing, trust.keys))
     if trust.keys and trust.identity:
         keys_alone = replace(trust, identity=None, signature_only=True)
-        return check_bundles(listing, keys_alone, request, KeyJudge(trust.keys, listing)).report
-    return Report()
+        return check_bundles(listing, keys_alone, request, KeyJudge(trust.keys, listing))
+    return Attested(Report())
 
 
 def _check_provenance(listing: Listing, trust: Trust, request: Request, *, sums_are_signed: bool) -> Attested:
@@ -85,20 +76,24 @@ def _check_provenance(listing: Listing, trust: Trust, request: Request, *, sums_
         return check_bundles(
             listing, trust, request, KeylessJudge(trust, trust.identity, listing, request.tag)
         )
-    if trust.signature_only and listing.is_sealed and listing.is_release:
+    if trust.signature_only and listing.is_sealed_release:
         return Attested(Report())
     manifest = listing.manifest
-    if sums_are_signed and manifest and manifest.trust.keyless and names.PROVENANCE in listing.present:
+    is_keyless = (
+        sums_are_signed and manifest and manifest.trust.keyless and names.PROVENANCE in listing.present
+    )
+    if is_keyless and not request.bundle:
         return Attested(Report(not_asked=("provenance, which is keyless: add --repo OWNER/REPO",)))
     return check_bundles(listing, trust, request, KeyJudge(trust.keys, listing, sums_are_signed))
 
 
-def _not_asked(listing: Listing, trust: Trust, request: Request) -> tuple[str, ...]:
-    notes = {
-        "how it was built: leave out --signature-only": trust.signature_only,
-        f"{names.SUMS_SIGNATURE}: add --key FILE": names.SUMS_SIGNATURE in listing.present
-        and listing.is_release
-        and not trust.keys,
-        "that it is the version you want: pass --version V": not (request.version or request.tag),
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+def _not_asked(listing: Listing, trust: Trust, used: set[str]) -> Iterator[str]:
+    if trust.signature_only:
+        yield "provenance: leave out --signature-only"
+    unused = [
+        name for name in listing.sidecars if name not in used and not is_bundle_name(name, listing.present)
+    ]
+    if by_key := [name for name in unused if names.is_signature(name)]:
+        yield f"{', '.join(by_key)}: add the signer's key with --key"
+    if others := [name for name in unused if not names.is_signature(name)]:
+        yield f"these signatures and digests, which were not needed: {', '.join(others)}"

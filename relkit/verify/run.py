@@ -6,11 +6,11 @@ from pathlib import Path
 
 from relkit.model.config.load import find_config
 from relkit.model.report import Report
-from relkit.system import git
 from relkit.system.errors import UsageError
 from relkit.verify.facts import merged
 from relkit.verify.flags import TrustFlags, resolve_trust
-from relkit.verify.release import verify_digest, verify_folder
+from relkit.verify.listing import Listing
+from relkit.verify.release import verify_folder, verify_listing
 from relkit.verify.request import Request
 from relkit.verify.targets import Digest, Local, OnGitHub, Served, Target, parse_targets
 from relkit.verify.trust import Trust
@@ -30,19 +30,19 @@ def verify_targets(arguments: Sequence[str], flags: TrustFlags, request: Request
 def verify_project(flags: TrustFlags, request: Request) -> Report:
     """The bare `relkit verify`: release/ and this repository's workflows, whichever exist."""
     from relkit.pins.check import check_workflows
+    from relkit.pins.selection import select
 
     config = find_config(Path())
     release = (config.parent if config else Path()) / DEFAULT_RELEASE
-    repository = git.work_tree(Path()) or Path()
     if release.is_dir() or flags.concern_a_release or request.concerns_a_release:
         report = _verify_each([Local(release)], flags, request)
     else:
         report = Report(
             not_asked=(f"a release: there is no {DEFAULT_RELEASE}/; name one, or run `relkit build`",)
         )
-    if (repository / ".github" / "workflows").is_dir():
-        return report + check_workflows([repository], online=request.online)
-    return report + Report(not_asked=("workflows: there is no .github/workflows/",))
+    if any(selection.files for selection in select([])):
+        return report + check_workflows([], online=request.online)
+    return report + Report(not_asked=("workflows: there are none here",))
 
 
 def _verify_each(targets: Sequence[Target], flags: TrustFlags, request: Request) -> Report:
@@ -55,7 +55,7 @@ def _verify(target: Target, trust: Trust, request: Request) -> Report:
     if isinstance(target, Local):
         return verify_folder(target.folder, trust, request, target.chosen)
     if isinstance(target, Digest):
-        return verify_digest(target.algorithm, target.value, trust, request)
+        return verify_listing(Listing.of_digest(target.algorithm, target.value), trust, request)
     from relkit.verify.remote import verify_remote
 
     return verify_remote(target, trust, request)

@@ -32,9 +32,13 @@ def check_sums_signatures(listing: Listing, keys: Sequence[PublicKey]) -> Report
     others = listed_keys(listing.manifest)
     if others and _check(folder, names.SUMS_SIGNATURE, sums, others).status is Status.FAIL:
         return _report([first, *further])
-    return _report(
-        further, f"{names.SUMS_SIGNATURE}, which is not by a key that you trust: add that key with --key"
-    )
+    return _report(further)
+
+
+def signature_names(manifest: Manifest) -> set[str]:
+    """The files that may have been made after the release's sums."""
+    further = {names.further_signature(key.id) for key in listed_keys(manifest)}
+    return {names.PROVENANCE, names.SUMS_SIGNATURE, *further} if further else {names.PROVENANCE}
 
 
 def listed_keys(manifest: Manifest | None) -> list[PublicKey]:
@@ -70,5 +74,5 @@ def _failed(name: str, detail: str) -> Result:
     return Result("signature", Status.FAIL, name, detail)
 
 
-def _report(results: Iterable[Result], *not_asked: str) -> Report:
-    return Report(tuple(results), not_asked)
+def _report(results: Iterable[Result]) -> Report:
+    return Report(tuple(results))

@@ -13,7 +13,7 @@ from relkit.verify.trust import Trust
 
 
 def check_source(
-    request: Request, trust: Trust, sealed: Sequence[Sealed], accepted: Sequence[Verdict], *, is_genuine: bool
+    sealed: Sequence[Sealed], accepted: Sequence[Verdict], trust: Trust, request: Request, *, is_genuine: bool
 ) -> Report:
     source = request.source or (request.tag.repository if request.tag and request.online else None)
     if source is None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from relkit.model.repository import GITHUB, Repository
 from relkit.system.errors import UsageError
@@ -87,9 +87,11 @@ def _remote(argument: str) -> Served | OnGitHub:
             raise UsageError(f"{argument!r} should be github:OWNER/REPO@TAG")
         return OnGitHub(repository_named(match["path"]), _tag(match["tag"]))
     url = argument.partition("#")[0].rstrip("/")
+    if not re.fullmatch(r"[A-Za-z]+://([\w.:@%~-]+|\[[0-9a-fA-F:]+\](:\d+)?)([/?]\S*)?", url):
+        raise UsageError(f"{url!r} is not a web address")
     if not is_secure(url):
         raise UsageError(f"{url} is neither HTTPS nor on loopback")
-    if "?" in url or "@" in urlsplit(url).netloc:
+    if "?" in url or "@" in url.split("/")[2]:
         raise UsageError("a release's URL is that of a folder, with no query, user name or password")
     page = _RELEASE_PAGE.fullmatch(url)
     if page and (repository := repository_named(page["repository"])).server in (GITHUB, _home_server()):

@@ -1,6 +1,7 @@
 """Whom a check trusts, and where that came from."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class Trust:
     def all_files(self) -> tuple[Path, ...]:
         return (*self.files, self.root) if self.root and self.identity else self.files
 
-    def facts(self) -> dict[str, str | tuple[str, ...]]:
+    def facts(self, roots: Iterable[str]) -> dict[str, str | tuple[str, ...]]:
         policy = self.identity or IdentityPolicy(issuer="")
         facts: dict[str, str | tuple[str, ...] | None] = {
             "from": self.origin,
@@ -55,6 +56,7 @@ class Trust:
             "ref": policy.ref,
             "commit": policy.commit,
             "issuer": policy.issuer,
+            "root": tuple(dict.fromkeys(roots)),
         }
         return {label: value for label, value in facts.items() if value}
 
@@ -95,18 +97,20 @@ def development_trust(project: Project | None = None) -> Trust:
     return Trust(f"the development key, {path}", (path,), (key,), project=project, development=True)
 
 
-def lies_in(file: Path, folder: Path, *, at_any_depth: bool = True) -> bool:
+def lies_in(file: Path, folder: Path, *, at_any_depth: bool) -> bool:
     """Whether the file, or a link on the way to it, is in the folder."""
     absolute = file.absolute()
     places = [absolute.parent.resolve(), absolute.resolve().parent]
     if at_any_depth:
         links = [step.parent.resolve() for step in absolute.parents if step.is_symlink()]
         places = [parent for place in places + links for parent in (place, *place.parents)]
-    return any(place.exists() and place.samefile(folder) for place in places)
+    return folder.exists() and any(place.exists() and place.samefile(folder) for place in places)
 
 
-def from_inside(file: Path, folder: Path) -> UsageError:
-    return UsageError(
-        f"{file} came with the files in {folder.resolve()}, so it cannot vouch for them; "
-        "pass --repo OWNER/REPO, or a key or root that you got some other way and keep elsewhere"
-    )
+def refuse_from_inside(files: Iterable[Path], folder: Path, *, at_any_depth: bool) -> None:
+    for file in files:
+        if lies_in(file, folder, at_any_depth=at_any_depth):
+            raise UsageError(
+                f"{file} lies with the files in {folder.resolve()}, so it cannot vouch for them; "
+                "pass --repo OWNER/REPO, or a key or root that you got some other way and keep elsewhere"
+            )

@@ -1,0 +1,90 @@
+"""Runs `relkit verify`, reads its report, and makes the releases of projects that do not use relkit."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+
+from relkit.model.checksums import format_sums
+from tests.support.commands import relkit
+from tests.support.repositories import write_files
+
+FILES = {"tool-linux.tar.gz": b"linux build", "tool-macos.tar.gz": b"macos build"}
+
+
+@dataclass
+class Verified:
+    report: dict
+
+    def details(self, status, check=None):
+        """By subject."""
+        found = {}
+        for result in self.report["results"]:
+            if result["status"] == status and check in (None, result["check"]):
+                found[result["subject"]] = f"{found.get(result['subject'], '')}{result['detail']}\n"
+        return found
+
+    def says(self, status, subject, *words):
+        detail = self.details(status).get(subject)
+        assert detail and all(word in detail for word in words), self.report["results"]
+        return self
+
+    @property
+    def checks_passed(self):
+        return {result["check"] for result in self.report["results"] if result["status"] == "pass"}
+
+    @property
+    def facts(self):
+        return self.report["facts"]
+
+    @property
+    def not_asked(self):
+        return "\n".join(self.report["not_asked"])
+
+
+def verify(*arguments, exits, cwd=None, env=None):
+    report = relkit("verify", *arguments, "--format", "json", cwd=cwd, env=env).exits(exits).json
+    assert report["ok"] == (exits == 0)
+    return Verified(report)
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def digests(files):
+    return {name: sha256(data) for name, data in files.items()}
+
+
+def sums_of(files):
+    return format_sums(digests(files))
+
+
+def attest(sigstore, files, job=None):
+    job = job or sigstore.job()
+    return sigstore.sign_statement(sigstore.provenance(digests(files), job), job)
+
+
+def folder_of(folder, files):
+    write_files(folder, files)
+    return folder
+
+
+def copy_of(release, folder, *names):
+    """The whole release, or only these files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names or [path.name for path in release.iterdir()]:
+        shutil.copy(release / name, folder)
+    return folder
+
+
+def swap(first, second):
+    data = first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    second.write_bytes(data)
+
+
+def rewrite_sums(release):
+    """As someone would who can write to a release, but not sign."""
+    listed = [line.split()[1] for line in (release / "SHA256SUMS").read_text().splitlines()]
+    files = {name: (release / name).read_bytes() for name in listed if (release / name).exists()}
+    (release / "SHA256SUMS").write_bytes(sums_of(files))

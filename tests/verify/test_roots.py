@@ -1,0 +1,130 @@
+"""Where the root comes from when none is named."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from securesystemslib.signer import CryptoSigner
+from sigstore._internal import tuf
+from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Timestamp
+
+from tests.support.commands import relkit
+from tests.support.server import Response, Server, serve_folder
+from tests.support.sigstore import Sigstore
+from tests.support.verifying import FILES, attest, folder_of, verify
+
+BUNDLE = "provenance.sigstore.json"
+
+
+def tuf_repository(folder, trusted_root):
+    signer, expires = CryptoSigner.generate_ecdsa(), datetime.now(UTC) + timedelta(days=1)
+    root = Root(expires=expires, consistent_snapshot=False)
+    targets = Targets(
+        expires=expires,
+        targets={"trusted_root.json": TargetFile.from_data("trusted_root.json", trusted_root)},
+    )
+    roles = {
+        "root": root,
+        "targets": targets,
+        "snapshot": Snapshot(expires=expires),
+        "timestamp": Timestamp(expires=expires),
+    }
+    for role in roles:
+        root.add_key(signer.public_key, role)
+    files = {"targets/trusted_root.json": trusted_root}
+    for role, signed in roles.items():
+        metadata = Metadata(signed)
+        metadata.sign(signer)
+        files[f"{role}.json"] = metadata.to_bytes()
+    return folder_of(folder, files)
+
+
+@pytest.fixture
+def tuf_host(sigstore, tmp_path, monkeypatch):
+    """Takes the place of Sigstore's TUF repository, with the loopback Sigstore's root in it."""
+    folder = tuf_repository(tmp_path / "tuf", sigstore.trusted_root.read_bytes())
+    with Server(serve_folder(folder)) as host:
+        monkeypatch.setattr(tuf, "DEFAULT_TUF_URL", host.url)
+        monkeypatch.setattr(tuf, "read_embedded", lambda name, _url: (folder / name).read_bytes())
+        yield host
+
+
+def test_the_public_root_is_refreshed_once(keyless, tuf_host):
+    found = verify(keyless.release, "--repo", "acme/hello", exits=0)
+    assert found.facts["trust"]["root"] == [f"public Sigstore's, from {tuf_host.url}"]
+    assert [request.path for request in tuf_host.requests].count("/timestamp.json") == 1
+
+
+def test_an_unreachable_root_is_unchecked_even_with_a_cache(keyless, tuf_host):
+    verify(keyless.release, "--repo", "acme/hello", exits=0)
+    tuf_host.answer = lambda _request: Response(500)
+    found = verify(keyless.release, "--repo", "acme/hello", exits=3).says("unchecked", BUNDLE, "--offline")
+    assert found.checks_passed == {"checksum"}
+
+
+def test_a_private_sigstore_is_not_the_public_one(keyless):
+    verify(keyless.release, "--repo", "acme/hello", "--offline", exits=1).says("fail", BUNDLE, "trusted root")
+
+
+@pytest.mark.parametrize("root", ["", "[]", "{}", '{"trustedRoot": 1}', "{", "[" * 100_000], ids=len)
+def test_a_bad_root_is_named(keyless, tmp_path, root):
+    (tmp_path / "root.json").write_text(root)
+    done = relkit("verify", keyless.release, "--repo", "acme/hello", "--trusted-root", tmp_path / "root.json")
+    assert "root.json" in done.exits(2).stderr
+
+
+def test_a_missing_config_does_not_fall_back_to_the_public_root(keyless, tmp_path):
+    done = keyless.relkit(
+        "verify", "release", "--offline", env={"RELKIT_SIGSTORE_CONFIG": tmp_path / "gone.json"}
+    )
+    assert "gone.json" in done.exits(2).stderr
+
+
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    with Sigstore(tmp_path_factory.mktemp("private"), rekor=None) as running:
+        yield running
+
+
+def test_githubs_own_root_comes_from_gh(private, tmp_path):
+    release = folder_of(tmp_path / "release", FILES | {BUNDLE: attest(private, FILES)})
+    asked = [release, "--repo", "acme/hello"]
+    env = {"PATH": tmp_path / "bin"}
+    verify(*asked, env=env, exits=3).says("unchecked", BUNDLE, "gh attestation trusted-root")
+
+    folder_of(
+        tmp_path / "bin",
+        {"gh": f"#!/bin/sh\n[ \"$*\" = 'attestation trusted-root' ] && /bin/cat '{private.trusted_root}'"},
+    )
+    assert "gh attestation" in verify(*asked, env=env, exits=0).facts["trust"]["root"][0]
+    verify(*asked, "--offline", env=env, exits=3)
+
+    for script in ("echo no network; exit 1", "echo nonsense"):
+        folder_of(tmp_path / "bin", {"gh": f"#!/bin/sh\n{script}"})
+        verify(*asked, env=env, exits=3).says("unchecked", BUNDLE, "--trusted-root")
+
+
+def test_a_public_bundle_does_not_pass_on_its_timestamp_alone(sigstore, private, tmp_path):
+    bundle = json.loads(attest(sigstore, FILES))
+    del bundle["verificationMaterial"]["tlogEntries"]
+    release = folder_of(tmp_path / "release", FILES | {BUNDLE: json.dumps(bundle)})
+    (tmp_path / "roots.jsonl").write_text(
+        sigstore.trusted_root.read_text() + private.trusted_root.read_text()
+    )
+    for root in (sigstore.trusted_root, tmp_path / "roots.jsonl"):
+        verify(release, "--repo", "acme/hello", "--trusted-root", root, exits=1).says(
+            "fail", BUNDLE, "trusted root"
+        )
+
+
+@pytest.mark.parametrize("authorities", ["certificateAuthorities", "timestampAuthorities"])
+def test_each_authority_must_be_the_roots_and_in_service(private, sigstore, tmp_path, authorities):
+    release = folder_of(tmp_path / "release", FILES | {BUNDLE: attest(private, FILES)})
+    root = json.loads(private.trusted_root.read_text())
+    retired = root[authorities][0] | {
+        "validFor": {"start": "2020-01-01T00:00:00Z", "end": "2021-01-01T00:00:00Z"}
+    }
+    another = json.loads(sigstore.trusted_root.read_text())[authorities][0]
+    for authority, code in ((root[authorities][0], 0), (retired, 1), (another, 1)):
+        (tmp_path / "root.json").write_text(json.dumps(root | {authorities: [authority]}))
+        verify(release, "--repo", "acme/hello", "--trusted-root", tmp_path / "root.json", exits=code)

@@ -1,0 +1,148 @@
+"""A change to any signed part of a bundle is never accepted, and no damage is a crash."""
+
+import copy
+import json
+from base64 import b64decode, b64encode
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from relkit.verify.flags import TrustFlags, resolve_trust
+from relkit.verify.listing import Listing
+from relkit.verify.release import verify_listing
+from relkit.verify.request import Request
+from relkit.verify.targets import Digest
+from tests.support.needs import shared_data
+from tests.support.sigstore import Sigstore
+from tests.support.verifying import attest, sha256
+
+ENTRY = ("verificationMaterial", "tlogEntries", 0)
+SIGNED_BYTES = [
+    ("dsseEnvelope", "payload"),
+    ("dsseEnvelope", "signatures", 0, "sig"),
+    ("messageSignature", "signature"),
+    ("messageSignature", "messageDigest", "digest"),
+    ("verificationMaterial", "certificate", "rawBytes"),
+    (*ENTRY, "canonicalizedBody"),
+    (*ENTRY, "inclusionPromise", "signedEntryTimestamp"),
+    (*ENTRY, "inclusionProof", "rootHash"),
+    (*ENTRY, "inclusionProof", "hashes", 0),
+]
+SIGNED_TEXT = [("dsseEnvelope", "payloadType"), (*ENTRY, "inclusionProof", "checkpoint", "envelope")]
+JUNK = st.sampled_from([None, True, -1, 1e308, "", "é\ud800", "AAAA", [], [None], {}, {"a": 1}, "x" * 999])
+
+
+class Specimen:
+    def __init__(self, path, bundle, digest, **flags):
+        self.path, self.bundle, self.digest = path, json.loads(bundle), digest
+        self.trust = resolve_trust(TrustFlags(offline=True, **flags), Digest("sha256", digest))
+        assert self.exit_code(self.bundle) == 0
+
+    def exit_code(self, bundle):
+        self.path.write_text(json.dumps(bundle))
+        return verify_listing(
+            Listing.of_digest("sha256", self.digest), self.trust, Request(bundle=self.path)
+        ).exit_code
+
+    def with_value(self, path, value):
+        bundle = copy.deepcopy(self.bundle)
+        at(bundle, path[:-1])[path[-1]] = value
+        return bundle
+
+
+def at(value, path):
+    for step in path:
+        value = value[step]
+    return value
+
+
+def paths_in(value, path=()):
+    children = (
+        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    )
+    return [each for key, child in children for each in [(*path, key), *paths_in(child, (*path, key))]]
+
+
+@pytest.fixture(scope="module", params=["key", "rekor 1", "rekor 2", "plain", "pypi-slsa", "private-repo"])
+def specimen(request, tmp_path_factory, signed):
+    folder = tmp_path_factory.mktemp("specimen")
+    path, kind = folder / "bundle.json", request.param
+    if kind == "key":
+        bundle = (signed.release / "provenance.sigstore.json").read_bytes()
+        return Specimen(
+            path, bundle, sha256((signed.release / "SHA256SUMS").read_bytes()), key=(signed.public_key,)
+        )
+    if "-" in kind:
+        data = shared_data("attestations")
+        case = next(case for case in json.loads((data / "cases.json").read_text()) if case["name"] == kind)
+        flags = {"repo": case["policy"]["repo"], "trusted_root": data / case["trusted_root"]}
+        return Specimen(path, (data / case["bundle"]).read_bytes(), case["digest"].partition(":")[2], **flags)
+    with Sigstore(folder, rekor=2 if kind == "rekor 2" else 1) as sigstore:
+        bundle = (
+            sigstore.sign_file(b"a", sigstore.job()) if kind == "plain" else attest(sigstore, {"a": b"a"})
+        )
+    flags = {"repo": "acme/hello", "trusted_root": sigstore.trusted_root, "signature_only": kind == "plain"}
+    return Specimen(path, bundle, sha256(b"a"), **flags)
+
+
+def flipped(data, position):
+    changed = bytearray(data)
+    changed[position // 8] ^= 1 << position % 8
+    return b64encode(changed).decode()
+
+
+def test_a_flipped_bit_in_a_signed_part_fails(specimen):
+    random = Random(0)
+    for path in (path for path in paths_in(specimen.bundle) if path in SIGNED_BYTES):
+        data = b64decode(at(specimen.bundle, path))
+        for bit in random.sample(range(len(data) * 8), 25):
+            assert specimen.exit_code(specimen.with_value(path, flipped(data, bit))) == 1, (path, bit)
+
+
+def test_changed_signed_text_or_time_fails(specimen):
+    present = paths_in(specimen.bundle)
+    for path in set(SIGNED_TEXT) & set(present):
+        assert specimen.exit_code(specimen.with_value(path, f"x{at(specimen.bundle, path)}")) == 1, path
+    if (*ENTRY, "inclusionPromise") in present:
+        for path in ((*ENTRY, "integratedTime"), (*ENTRY, "logIndex")):
+            assert (
+                specimen.exit_code(specimen.with_value(path, str(int(at(specimen.bundle, path)) + 1))) == 1
+            ), path
+
+
+@pytest.mark.parametrize("specimen", ["rekor 2", "private-repo"], indirect=True)
+def test_a_changed_timestamp_fails_where_it_is_the_only_proof_of_time(specimen):
+    path = ("verificationMaterial", "timestampVerificationData", "rfc3161Timestamps", 0, "signedTimestamp")
+    token = b64decode(at(specimen.bundle, path))
+    signature = b64decode(specimen.bundle["dsseEnvelope"]["signatures"][0]["sig"])
+    imprint = token.index(bytes.fromhex(sha256(signature)))
+    second = token.index(b"\x18\x0f20", imprint) + 15
+    for offset in (imprint, second, len(token) - 1):
+        assert specimen.exit_code(specimen.with_value(path, flipped(token, offset * 8))) == 1
+    assert specimen.exit_code(specimen.with_value(path[:-2], [])) == 1
+
+
+@settings(max_examples=60)
+@given(data=st.data())
+def test_no_damage_is_a_crash(specimen, data):
+    path, junk = data.draw(st.sampled_from(paths_in(specimen.bundle))), data.draw(JUNK)
+    code = specimen.exit_code(specimen.with_value(path, junk))
+    assert code == 1 if path in SIGNED_BYTES + SIGNED_TEXT else code in (0, 1)
+
+
+@settings(max_examples=60)
+@given(data=st.data())
+def test_no_signed_statement_is_a_crash(sigstore, tmp_path_factory, data):
+    job = sigstore.job()
+    statement = sigstore.provenance({"a": sha256(b"a")}, job)
+    folder = tmp_path_factory.getbasetemp()
+    flags = {"repo": "acme/hello", "trusted_root": sigstore.trusted_root}
+    specimen = Specimen(
+        folder / "statement.json", sigstore.sign_statement(statement, job), sha256(b"a"), **flags
+    )
+    path = data.draw(st.sampled_from(paths_in(statement)))
+    at(statement, path[:-1])[path[-1]] = data.draw(JUNK)
+    code = specimen.exit_code(json.loads(sigstore.sign_statement(statement, job)))
+    assert code in (0, 1) if path[0] == "predicate" or path[-1] == "name" else code == 1
