@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from relkit.model.config.load import load_workspace
+from relkit.scaffold.generate import plan_changes
+from relkit.system import console
+from relkit.system.errors import CheckError
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Write nothing; show the differences, and fail if there are any.")
+def command(check: bool) -> None:
+    """Write the release, promote, revert and gate workflows from relkit.toml.
+
+    Pins that Dependabot or `relkit pin` updated are kept; any other edit to these files is undone.
+    Workflows that relkit did not write are left alone.
+
+    \b
+    Examples:
+      relkit generate
+      relkit generate --check
+    """
+    changes = plan_changes(load_workspace(Path()))
+    if not changes:
+        console.result("The workflows match relkit.toml")
+    elif check:
+        for change in changes:
+            lines = change.diff if change.old is not None else [f"{change.name} is missing"]
+            console.result("\n".join(map(console.printable, lines)))
+        names = ", ".join(change.name for change in changes)
+        raise CheckError(f"relkit.toml asks for other contents of {names}; run `relkit generate` and commit")
+    else:
+        for change in changes:
+            change.apply()
+            console.result(console.printable(f"{'Wrote' if change.new else 'Removed'} {change.name}"))

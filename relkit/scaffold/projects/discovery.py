@@ -1,0 +1,26 @@
+"""Chooses among the languages that a folder has manifests for."""
+
+from pathlib import Path
+
+from relkit.dependencies.shape import reading
+from relkit.scaffold.projects import go, node, prebuilt, python, rust
+from relkit.scaffold.projects.draft import Draft
+
+_READERS = {
+    rust.MANIFEST: rust.read,
+    go.MANIFEST: go.read,
+    python.MANIFEST: python.read,
+    node.MANIFEST: node.read,
+}
+
+
+def discover(root: Path) -> Draft:
+    """The first with a program, else the first library, else files that are built already."""
+    library = None
+    for manifest, read in _READERS.items():
+        with reading(str(root / manifest)):
+            draft = read(root) if (root / manifest).is_file() else None
+        if draft and draft.has_program:
+            return draft
+        library = library or draft
+    return library or prebuilt.read(root)
