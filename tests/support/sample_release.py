@@ -17,6 +17,7 @@ from relkit.render.install_files import render_install_files
 
 KEY, NEXT_KEY, STRANGERS_KEY = (PrivateKey(ec.derive_private_key(n, ec.SECP256R1())) for n in (11, 12, 13))
 WORKFLOW = ".github/workflows/release.yml"
+HOSTILE_TEXT = """It's "$(touch ran)" `touch ran` #{exit} #$0 #@x \\ %s '@ << x >> ’; é 😀"""
 COMPLETIONS = {"bash": "hello.bash", "zsh": "_hello", "fish": "hello.fish", "powershell": "hello.ps1"}
 
 
