@@ -20,7 +20,8 @@ _NAMES = [
     for stem in ("changelog", "changes", "history", "news", "releases")
     for suffix in (".md", ".markdown", "", ".txt", ".rst")
 ]
-_DOTTED_NUMBER = re.compile(r"(?<![0-9.])[0-9]+\.[0-9][0-9a-z.+-]*")
+_DOTTED_NUMBER = re.compile(r"(?<![0-9a-z.])v?([0-9]+\.[0-9][0-9a-z.+-]*)")
+_LINK_TARGET = re.compile(r"\]\([^()]*\)")
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,18 @@ class _Heading:
     end: int
     text: str
 
+    def names(self, version: Version) -> bool:
+        """The address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
+        numbers = (each.rstrip(".-") for each in _DOTTED_NUMBER.findall(_LINK_TARGET.sub("]", self.text)))
+        return any(re.fullmatch(VERSION_PATTERN, each) and Version.parse(each) == version for each in numbers)
+
     @property
-    def version(self) -> Version | None:
-        """The first that it names, so that the address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
-        match = _DOTTED_NUMBER.search(self.text)
-        number = match[0].rstrip(".-") if match else ""
-        return Version.parse(number) if re.fullmatch(VERSION_PATTERN, number) else None
+    def starts_with_version(self) -> bool:
+        return re.match(r"\[?v?[0-9]+\.[0-9]+\.[0-9]", self.text) is not None
 
     def closes(self, section: "_Heading") -> bool:
         """Some tools give a patch release a smaller heading than the release that follows it."""
-        return self.rank <= section.rank or re.match(r"\[?v?[0-9]+\.[0-9]+\.[0-9]", self.text) is not None
+        return self.rank <= section.rank or self.starts_with_version
 
 
 def find_changelog(folder: Path) -> Path | None:
@@ -52,15 +55,17 @@ def changelog_section(path: Path, version: Version) -> str | None:
     lines = re.split(r"\r\n?|\n", decode_text(read_bytes(path, CHANGELOG_LIMIT), str(path)))
     parsed: dict[str, Any] = {}
     tokens = MarkdownIt().disable("inline").parse("\n".join(lines), parsed)
-    headings = (
+    headings = [
         _Heading(int(opening.tag[1]), opening.map[0], opening.map[1], inline.content.lower())
         for opening, inline in pairwise(tokens)
         if opening.type == "heading_open" and opening.level == 0 and opening.map
-    )
-    own = next((heading for heading in headings if heading.version == version), None)
+    ]
+    # A later release may have a heading such as "Upgrading from 1.2.0".
+    candidates = (heading for heading in headings if heading.names(version))
+    own = min(candidates, key=lambda heading: (not heading.starts_with_version, heading.rank), default=None)
     if own is None:
         return None
-    end = next((heading.start for heading in headings if heading.closes(own)), len(lines))
+    end = next((each.start for each in headings if each.start > own.start and each.closes(own)), len(lines))
     text = "\n".join(lines[own.end : end]).strip("\n")
     used = {normalizeReference(label) for label in re.findall(r"\[([^\[\]]+)\]", text)}
     spans = (each["map"] for label, each in parsed.get("references", {}).items() if label in used)

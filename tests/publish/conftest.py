@@ -23,7 +23,8 @@ def _world_fixture(name, tables):
 _plain_once, _plain = _world_fixture("plain", lambda _urls: {"files": {"CHANGELOG.md": CHANGELOG}})
 _tapped_once, _tapped = _world_fixture("tapped", lambda _urls: {"channels": {"repository": "../git/tap"}})
 _remote_once, _remote = _world_fixture(
-    "remote", lambda urls: {"channels": {"repository": f"{urls['git']}/tap"}}
+    "remote",
+    lambda urls: {"channels": {"repository": f"{urls['git']}/tap"}, "build": {"targets": ["linux-x64"]}},
 )
 _apart_once, _apart = _world_fixture(
     "apart",

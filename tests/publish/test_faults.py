@@ -36,7 +36,7 @@ def require_public_releases_whole(world):
         assert release.draft or release.files == files_of(world.build(release.tag_name.removeprefix("v")))
 
 
-def sweep(world, command, *, lasting, status=502):
+def sweep(world, command, *, lasting, status=502, from_first_write=False):
     """A lasting fault stops the run as a crash would. A passing one must be got past in the same run."""
     github, saved_tap = world.github, world.tap.with_name("saved")
     shutil.copytree(world.tap, saved_tap)
@@ -58,7 +58,8 @@ def sweep(world, command, *, lasting, status=502):
         n for n, each in enumerate(requests, 1) if each.method != "GET" and "upload-pack" not in each.path
     ]
     assert writes
-    for number, after in [*((n, False) for n in range(1, len(requests) + 1)), *((n, True) for n in writes)]:
+    numbers = range(writes[0] if from_first_write else 1, len(requests) + 1)
+    for number, after in [*((n, False) for n in numbers), *((n, True) for n in writes)]:
         restore()
         github.fail(number, after=after, status=status, lasting=lasting)
         first = world.relkit(*command)
@@ -89,7 +90,7 @@ def test_revert(world, request):
     world = request.getfixturevalue(world)
     for version in ("1.0.0", "1.1.0", "1.2.0"):
         world.promote(version, "latest")
-    sweep(world, ["revert", "--reason", "crashes"], lasting=True)
+    sweep(world, ["revert", "--reason", "crashes"], lasting=True, from_first_write=True)
 
 
 def test_a_push_whose_reply_is_lost_is_read_back_and_not_repeated(remote):

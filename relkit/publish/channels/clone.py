@@ -46,26 +46,30 @@ class Clone:
         options = ("--bare", "--depth=1", "--no-local", "--no-tags", "--template=")
         self._ask("clone", *options, "--", remote.address, str(folder))
         self._branch = self._git("symbolic-ref", "HEAD").decode().strip()
-        self._read_head()
+        self._move_to(self._fetched_head())
         if self._head is None and self._ask("ls-remote", "--heads", "--", remote.address).stdout:
             raise IncompleteError(
                 f"{remote.address} has branches, but its HEAD names none of them; set its default branch"
             )
 
-    def refresh(self) -> None:
-        address = self.remote.address
-        if self._head or self._ask("ls-remote", "--", address, self._branch).stdout:
-            self._ask("fetch", "--no-tags", "--", address, f"+{self._branch}:{self._branch}")
-            self._read_head()
+    def refresh(self, *, pushed: str | None = None) -> None:
+        address, branch = self.remote.address, self._branch
+        listed = self._ask("ls-remote", "--", address, branch).stdout.decode(errors="replace").split()
+        head = listed[listed.index(branch) - 1] if branch in listed else None
+        if head not in (None, self._head, pushed):
+            self._ask("fetch", "--no-tags", "--", address, f"+{branch}:{branch}")
+            head = self._fetched_head()
+        if head != self._head:
+            self._move_to(head)
 
     def read(self, path: str) -> bytes | None:
-        if path not in self.sizes:
-            return None
-        if self.sizes[path] > FILE_LIMIT:
+        if self.sizes.get(path, 0) > FILE_LIMIT:
             raise InputError(
                 f"{path} in {self.remote.address} is past the limit of {format_size(FILE_LIMIT)}"
             )
-        return self._git("cat-file", "blob", f"{self._head}:{path}")
+        if path in self.sizes and path not in self._contents:
+            self._contents[path] = self._git("cat-file", "blob", f"{self._head}:{path}")
+        return self._contents.get(path)
 
     def update(self, edit: Callable[[], Edit]) -> bool:
         """Commit and push what `edit` asks for, asking again if another push comes first.
@@ -78,8 +82,8 @@ class Clone:
             if commit is None:
                 return False
             push = self._run("push", "--", self.remote.address, f"{commit}:{self._branch}", connects=True)
-            self.refresh()
-            if self._head and self._run("merge-base", "--is-ancestor", commit, self._head).code == 0:
+            self.refresh(pushed=commit)
+            if self._holds(commit):
                 return True
             if self._head == base:
                 failures += 1
@@ -91,11 +95,18 @@ class Clone:
             console.detail(f"pushing to {self.remote.address} again")
         raise IncompleteError(f"other pushes to {self.remote.address} kept coming first; run this again")
 
-    def _read_head(self) -> None:
-        self._head = (
-            self._run("rev-parse", "--verify", "--quiet", self._branch).stdout.decode().strip() or None
-        )
-        listing = self._git("ls-tree", "-r", "-l", "-z", self._head) if self._head else b""
+    def _holds(self, commit: str) -> bool:
+        if self._head in (None, commit):
+            return self._head == commit
+        return self._run("merge-base", "--is-ancestor", commit, str(self._head)).code == 0
+
+    def _fetched_head(self) -> str | None:
+        return self._run("rev-parse", "--verify", "--quiet", self._branch).stdout.decode().strip() or None
+
+    def _move_to(self, head: str | None) -> None:
+        self._head = head
+        self._contents: dict[str, bytes] = {}
+        listing = self._git("ls-tree", "-r", "-l", "-z", head) if head else b""
         entries = (entry.split(None, 3) for entry in listing.split(b"\0") if entry)
         files = (rest.split(b"\t", 1) for _mode, kind, _id, rest in entries if kind == b"blob")
         self.sizes = {os.fsdecode(path): int(size) for size, path in files}

@@ -55,7 +55,8 @@ class Flags:
             history=tuple(sorted(past, key=lambda move: Version.parse(str(move.version)))),
         )
 
-    def change(self, decide: Callable[[ChannelState], Change]) -> None:
+    def change(self, decide: Callable[[ChannelState], Change]) -> ChannelState:
+        """Returns the state as read back."""
         public = self._public()
         change = decide(self.read())
         version = change.state.version_of(LATEST)
@@ -70,6 +71,7 @@ class Flags:
         rivals = self._full(self._public()) - self._full(public)
         if version and rivals and max(rivals) > version:
             self._make_latest(max(rivals))
+        return self.read()
 
     def follow(self, state: ChannelState, channels: tuple[str, ...]) -> bool:
         """Returns whether a flag was behind."""

@@ -95,8 +95,10 @@ class Channels:
         stamp = _stamp()
         rules.promoted(state, channel, version, release.digest, stamp)
         if not dry_run:
-            self._store.change(lambda now: rules.promoted(now, channel, version, release.digest, stamp))
-            after, _ = self._settle((channel,), flags=channel == LATEST)
+            after = self._store.change(
+                lambda now: rules.promoted(now, channel, version, release.digest, stamp)
+            )
+            after, _ = self._settle(after, (channel,), flags=channel == LATEST)
             if version not in after.versions_had(channel):
                 raise IncompleteError(f"{channel} does not show {version} after the change; promote it again")
         return Promotion(release, state.version_of(channel))
@@ -111,10 +113,10 @@ class Channels:
         if repeated := self._finish_earlier_revert(state, channel, named, reason):
             return repeated
         reversal, stamp = rules.plan_reversal(state, channel, named, reason), _stamp()
-        self._store.change(
+        state = self._store.change(
             lambda now: rules.reverted(now, reversal, lambda each: self.published.get(each).digest, stamp)
         )
-        state, _ = self._settle(rules.channels_reverted_from(self.read(), reversal.bad), flags=True)
+        state, _ = self._settle(state, rules.channels_reverted_from(state, reversal.bad), flags=True)
         if not state.withdrawal_of(reversal.bad):
             raise IncompleteError(f"{reversal.bad} does not show as withdrawn after the change; revert again")
         return self._reversion(state, reversal.bad, reversal.target, changed=True)
@@ -124,13 +126,16 @@ class Channels:
     ) -> Reversion | None:
         """A re-run must complete a revert, and not withdraw one version more."""
         last, current = state.last_move(channel), state.version_of(channel)
-        if not (last and last.action == "revert" and last.previous and current):
+        if not (last and last.action == "revert" and last.previous and current) or named not in (
+            None,
+            current,
+        ):
             return None
         bad = Version.parse(last.previous)
-        state, was_behind = self._settle(rules.channels_reverted_from(state, bad), flags=True)
-        if named == current or (named is None and reason == last.reason):
+        state, was_behind = self._settle(state, rules.channels_reverted_from(state, bad), flags=True)
+        if named or reason == last.reason:
             return self._reversion(state, bad, current, changed=was_behind)
-        if was_behind and named is None:
+        if was_behind:
             raise IncompleteError(
                 f"the revert from {bad} to {current} was unfinished, and is complete now; "
                 f"to withdraw {current} too, run this again"
@@ -141,14 +146,16 @@ class Channels:
         channels = {name: state.version_of(name) for name in rules.channels_reverted_from(state, bad)}
         return Reversion(bad, self.published.get(target), channels, changed)
 
-    def _settle(self, channels: tuple[str, ...], *, flags: bool) -> tuple[ChannelState, bool]:
+    def _settle(
+        self, state: ChannelState, channels: tuple[str, ...], *, flags: bool
+    ) -> tuple[ChannelState, bool]:
         """Follow the stored state until a round finds nothing to do, which is the read-back.
 
         Another run may move a channel meanwhile; whichever writes last then follows the newer state.
         Returns that state, and whether anything was behind.
         """
         followers = [each for each in (self._repository, self._flags if flags else None) if each]
-        state, was_behind = self.read(), False
+        was_behind = False
         for _ in range(MOST_ROUNDS):
             try:
                 changed = [follower.follow(state, channels) for follower in followers]

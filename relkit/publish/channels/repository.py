@@ -37,7 +37,8 @@ class ChannelRepository:
     def read(self) -> ChannelState:
         return self._state(self._fresh(self._main))
 
-    def change(self, decide: Callable[[ChannelState], Change]) -> None:
+    def change(self, decide: Callable[[ChannelState], Change]) -> ChannelState:
+        """Returns the state as read back."""
         clone = self._clone(self._main)
 
         def edit() -> Edit:
@@ -56,6 +57,7 @@ class ChannelRepository:
             return Edit(files, change.message)
 
         clone.update(edit)
+        return self._state(clone)
 
     def follow(self, state: ChannelState, channels: tuple[str, ...]) -> bool:
         """Bring a tap or bucket that lives apart into line. Returns whether one was behind."""
