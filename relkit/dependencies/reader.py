@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from relkit.dependencies.dependency import Inventory
+from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.file_names import Format
 from relkit.dependencies.shape import reading
 from relkit.dependencies.tree import Tree, label
@@ -21,3 +21,12 @@ def read_inventory(path: Path, file_format: Format | None, tree: Tree) -> Invent
     read: Reader = import_module(f"relkit.dependencies.readers.{file_format.reader}").read
     with reading(label(path)):
         return read(path, tree)
+
+
+def read_or_skip(path: Path, file_format: Format | None, tree: Tree) -> Inventory:
+    """A file that cannot be read is one skipped entry, with the cause."""
+    try:
+        return read_inventory(path, file_format, tree)
+    except InputError as error:
+        file = label(path)
+        return Inventory(file, skipped=(Skipped(str(error).removeprefix(f"{file}: "), file),))

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from relkit.dependencies.dependency import Inventory, Skipped, walk
+from relkit.dependencies.dependency import Inventory, walk
 from relkit.dependencies.file_names import CYCLONEDX, Format, format_of, format_of_named, is_for_development
-from relkit.dependencies.reader import read_inventory
-from relkit.dependencies.tree import DiskTree, absolute, label
+from relkit.dependencies.manifests import Locks
+from relkit.dependencies.reader import read_inventory, read_or_skip
+from relkit.dependencies.tree import DiskTree, absolute, is_inside, label
 from relkit.model.config.load import Workspace
 from relkit.system import git
 from relkit.system.errors import UsageError
@@ -32,30 +33,36 @@ def release_inventories(workspace: Workspace) -> dict[Path, Inventory]:
         if not (kind.is_manifest or kind is CYCLONEDX or is_for_development(path))
     }
     found = {
-        path: _read(path, kind, root, top) if kind.reader else _unread(path) for path, kind in locks.items()
+        path: _read(path, kind, root, top) if kind.reader else read_or_skip(path, kind, DiskTree())
+        for path, kind in locks.items()
     }
     locked_families = {kind.family for kind in locks.values()}
-    for manifest, kind in beside.items():
+    manifests = {path: kind for path, kind in beside.items() if kind.is_manifest}
+    for manifest, kind in manifests.items():
         if manifest.name in _WORKSPACE_LOCKS and kind.family not in locked_families:
             found |= _workspace_lock(manifest, root, top)
-    return found
+    return found | _unlocked(manifests, found) if found else {}
+
+
+def _unlocked(manifests: dict[Path, Format], locks: dict[Path, Inventory]) -> dict[Path, Inventory]:
+    """What the project asks for beyond its lockfiles, so that the SBOM can say that it is incomplete."""
+    read = {path: read_or_skip(path, kind, DiskTree()) for path, kind in manifests.items()}
+    known = Locks({path: format_of(path) for path in locks}, locks | read)
+    rest = {path: known.left_out_of(path, kind, read[path]) for path, kind in manifests.items()}
+    return {path: replace(each, members=frozenset()) for path, each in rest.items() if each}
 
 
 def _read(path: Path, kind: Format | None, root: Path, top: Path) -> Inventory:
-    if not path.resolve().is_relative_to(top):
+    if not is_inside(path, top):
         raise UsageError(f"the lockfile {label(path)} is outside {top}; see lockfiles under [sbom]")
     inventory = read_inventory(path, kind, DiskTree())
     return _narrowed(inventory, path, root) or inventory
 
 
-def _unread(path: Path) -> Inventory:
-    return Inventory(label(path), skipped=(Skipped("relkit cannot read this format", label(path)),))
-
-
 def _workspace_lock(manifest: Path, root: Path, top: Path) -> dict[Path, Inventory]:
     """The nearest lockfile above the project, if the project is one of its members."""
     above = (folder / _WORKSPACE_LOCKS[manifest.name] for folder in root.parents)
-    path = next((each for each in above if each.resolve().is_relative_to(top) and each.is_file()), None)
+    path = next((each for each in above if is_inside(each, top) and each.is_file()), None)
     own = path and _narrowed(read_inventory(path, format_of(path), DiskTree()), path, root)
     return {path: own} if path and own else {}
 

@@ -84,8 +84,8 @@ def _licenses(workspace: Workspace, inventories: list[Inventory]) -> dict[str, s
 def _aggregate(inventories: list[Inventory], copies: dict[str, list[Dependency]]) -> str | None:
     """Never `complete` beside components: no lockfile knows what else was linked in."""
     gaps = [each for inventory in inventories for each in inventory.skipped if not each.development]
-    for gap in gaps:
-        console.warn(f"the SBOM leaves out {gap.subject}: {gap.reason}")
+    for file, reason in dict.fromkeys((gap.file, gap.reason) for gap in gaps):
+        console.warn(f"the SBOM leaves out some of {file}: {reason}")
     if copies:
         return "incomplete" if gaps else None
     is_told = any(inventory.members or inventory.dependencies for inventory in inventories)
@@ -117,7 +117,9 @@ def _component(copies: list[Dependency], declared_license: str | None) -> Json:
     optional = {
         "hashes": _hashes(digest for each in copies for digest in each.hashes),
         "externalReferences": [
-            _repository(url, commit) for url, commit in sorted(repositories) if "://" in url
+            _repository(url, commit)
+            for url, commit in sorted(repositories)
+            if "://" in url and not url.startswith("file:")
         ],
     }
     stated = {key: value for key, value in optional.items() if value}

@@ -61,7 +61,7 @@ def tables(parent: Table, key: str) -> list[Table]:
 
 def texts(parent: Table, key: str) -> list[str]:
     found = items(parent, key)
-    if not all(isinstance(item, str) for item in found):
+    if not all(isinstance(item, str) and _is_unicode(item) for item in found):
         raise MalformedError(f"each of {key!r} should be text")
     return found
 

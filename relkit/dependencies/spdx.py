@@ -7,6 +7,7 @@ from packaging.licenses import InvalidLicenseExpression, canonicalize_license_ex
 
 LONGEST_EXPRESSION = 1000
 MOST_BRACKETS = 50
+_CLASSIFIER = re.compile(r"License :: (?:OSI Approved :: )?([^:()]+)(?:\(([^:()]+)\))?")
 _FILLER = {"the", "license", "licence", "version", "software"}
 
 
@@ -21,9 +22,9 @@ def spdx_expression(declared: str) -> str | None:
 
 def _from_name(name: str) -> str | None:
     """`Apache License, Version 2.0`, `MIT License`, or a classifier such as `License :: ... (MPL 2.0)`."""
-    title, _, abbreviation = name.rpartition("::")[2].strip().removesuffix(")").partition(" (")
+    classifier = _CLASSIFIER.fullmatch(name)
     # Only a classifier's brackets are known to repeat the name; elsewhere they may add a condition.
-    for spelling in (title, abbreviation) if "::" in name else (name,):
+    for spelling in filter(None, classifier.groups()) if classifier else (name,):
         words = [word for word in re.split(r"[\s,-]+", spelling.lower()) if word and word not in _FILLER]
         joined = "-".join(re.sub(r"^v(?=\d)", "", word) for word in words)
         if found := _canonical(joined) or _canonical(f"{joined}.0"):

@@ -28,6 +28,11 @@ def absolute(path: Path) -> Path:
     return Path(os.path.normpath(path.absolute()))
 
 
+def is_inside(path: Path, folder: Path) -> bool:
+    """With links followed. `Path.resolve` would raise on a loop of them."""
+    return Path(os.path.realpath(path)).is_relative_to(folder)
+
+
 def label(path: Path) -> str:
     """How a report names a file."""
     here = Path.cwd()
@@ -46,6 +51,9 @@ class DiskTree:
         return os.path.lexists(path) and not os.path.isdir(path)  # noqa: PTH112  (these never raise)
 
     def read(self, path: Path) -> bytes:
+        # A link in a pull request must not have relkit read a secret, and take its words for packages.
+        if (top := git.work_tree(path.parent)) and not is_inside(path, top):
+            raise InputError(f"{label(path)} is a link to a file outside the repository")
         return read_bytes(path, FILE_LIMIT)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relkit.audit.inputs.manifests import Locks
-from relkit.dependencies.dependency import Inventory, Skipped
+from relkit.dependencies.dependency import Inventory
 from relkit.dependencies.file_names import Format, format_of, format_of_named
-from relkit.dependencies.reader import read_inventory
-from relkit.dependencies.tree import Tree, label
+from relkit.dependencies.manifests import Locks
+from relkit.dependencies.reader import read_or_skip
+from relkit.dependencies.tree import Tree
 from relkit.system.errors import InputError
 
 MOST_FILES = 20_000
@@ -38,7 +38,7 @@ def discover(paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bo
         raise InputError(f"there are more than the limit of {MOST_FILES} lockfiles and manifests; name fewer")
 
     excluded = {path for path in formats if is_excluded(path)}
-    read = {path: _read(path, formats[path], tree) for path in sorted(formats.keys() - excluded)}
+    read = {path: read_or_skip(path, formats[path], tree) for path in sorted(formats.keys() - excluded)}
     locks = Locks(formats, read)
     inventories = {}
     for path, inventory in read.items():
@@ -95,12 +95,3 @@ def _only_shares_the_name(path: Path, tree: Tree) -> bool:
         return path.name in _MARKS and _MARKS[path.name] not in tree.read(path)
     except InputError:
         return False
-
-
-def _read(path: Path, kind: Format | None, tree: Tree) -> Inventory:
-    try:
-        return read_inventory(path, kind, tree)
-    except InputError as error:
-        return Inventory(
-            label(path), skipped=(Skipped(str(error).removeprefix(f"{label(path)}: "), label(path)),)
-        )

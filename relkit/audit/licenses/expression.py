@@ -12,8 +12,7 @@ _VERSIONED = re.compile(r"(?P<family>.+?)-(?P<number>\d+(?:\.\d+)*)(?P<reach>-on
 @cache
 def is_allowed(expression: str, allowed: frozenset[str]) -> bool:
     """Both are in SPDX's own spelling. One side of an OR is enough; an AND needs both."""
-    # Without its `+`, which the parser takes for part of no name.
-    return _satisfied(Licensing().parse(expression.replace("+", "-or-later"), simple=True), allowed)
+    return _satisfied(Licensing().parse(expression, simple=True), allowed)
 
 
 def _satisfied(node: Any, allowed: frozenset[str]) -> bool:

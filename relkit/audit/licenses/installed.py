@@ -11,9 +11,10 @@ from relkit.dependencies.ecosystems import NPM, PYPI
 from relkit.dependencies.installed import Distribution, metadata_paths
 from relkit.dependencies.readers.npm import declared_license
 from relkit.dependencies.shape import MalformedError, as_table
-from relkit.dependencies.tree import DiskTree, absolute, label
+from relkit.dependencies.tree import FILE_LIMIT, absolute, label
 from relkit.system import git
 from relkit.system.errors import InputError
+from relkit.system.files import read_bytes
 from relkit.system.parsing import parse_json
 
 
@@ -34,7 +35,7 @@ def from_node_modules(dependencies: Sequence[Dependency]) -> Licenses:
     for each in (each for each in dependencies if each.ecosystem is NPM):
         path = Path(each.file).parent / "node_modules" / each.name / "package.json"
         with suppress(InputError, MalformedError, ValueError):
-            manifest = as_table(parse_json(DiskTree().read(path), str(path)))
+            manifest = as_table(parse_json(read_bytes(path, FILE_LIMIT), str(path)))
             if (manifest.get("name"), manifest.get("version")) == (each.name, each.version):
                 found[each] = Declared(declared_license(manifest) or "", "node_modules")
     return found

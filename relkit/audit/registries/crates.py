@@ -9,12 +9,11 @@ from relkit.audit.registries.pages import fetch_pages
 from relkit.audit.unknown import Unknown
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import CARGO
-from relkit.dependencies.readers.toml_lock import read_toml
 from relkit.dependencies.shape import MalformedError, as_table, reading, required_text, table, text
-from relkit.dependencies.tree import DiskTree
 from relkit.system import http
 from relkit.system.errors import InputError
-from relkit.system.parsing import parse_json
+from relkit.system.files import MIB, read_bytes
+from relkit.system.parsing import parse_json, parse_toml
 
 _SPARSE = "sparse+"
 
@@ -39,7 +38,7 @@ def yanked_crates(dependencies: Sequence[Dependency]) -> Mapping[Dependency, boo
 def _usual_index() -> str:
     """The mirror that the user's own cargo config puts in the public registry's place, if there is one."""
     path = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml"
-    config = read_toml(path, DiskTree()) if path.is_file() else {}
+    config = parse_toml(read_bytes(path, MIB), str(path)) if path.is_file() else {}
     with reading(str(path)):
         name = text(table(config, "source", "crates-io"), "replace-with")
         mirror = text(table(config, "source", name), "registry") or text(

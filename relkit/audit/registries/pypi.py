@@ -13,7 +13,7 @@ from relkit.audit.registries.pages import fetch_pages
 from relkit.audit.unknown import Unknown
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import PYPI
-from relkit.dependencies.shape import as_table, tables, text
+from relkit.dependencies.shape import MalformedError, as_table, tables, text
 from relkit.system import http, process
 
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
@@ -48,7 +48,10 @@ def _releases(reply: http.Reply) -> dict[str, bool]:
         files = [(text(each, "filename"), each.get("yanked", False) is not False) for each in listed]
     else:
         links = _Links()
-        links.feed(reply.body.decode(errors="replace"))
+        try:
+            links.feed(reply.body.decode(errors="replace"))
+        except AssertionError as error:  # How the parser refuses a malformed declaration.
+            raise MalformedError(f"the page is not HTML: {error}") from error
         files = links.files
     releases: dict[str, bool] = {}
     for name, is_yanked in files:

@@ -12,7 +12,7 @@ from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.file_names import is_for_development
 from relkit.dependencies.readers.python_requirement import linked, unpinned
 from relkit.dependencies.source import Origin, Source
-from relkit.dependencies.tree import Tree, absolute, label
+from relkit.dependencies.tree import Tree, absolute, is_inside, label
 from relkit.system import git
 from relkit.system.errors import InputError
 
@@ -81,7 +81,7 @@ def _include(parent: Path, name: str, tree: Tree, lines: _Lines, *, as_constrain
     if "://" in name or "\0" in name:
         raise InputError("it includes an address, which relkit does not fetch")
     path, top = absolute(parent.parent / name), git.work_tree(parent.parent)
-    if top and not path.resolve().is_relative_to(top):
+    if top and not is_inside(path, top):
         raise InputError(f"it includes {name}, which is outside the repository")
     if (path, as_constraints) not in lines.seen:
         if len(lines.seen) >= MOST_FILES:

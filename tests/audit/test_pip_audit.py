@@ -1,0 +1,72 @@
+"""What has no lock: environments and unpinned requirements, through the real pip-audit."""
+
+import pytest
+
+from tests.support.audits import RECORDS
+from tests.support.locks import install
+from tests.support.osv import Osv
+from tests.support.python_index import PythonIndex, telltale_sdist, wheel
+
+
+@pytest.fixture
+def index():
+    with PythonIndex() as server:
+        yield server
+
+
+@pytest.fixture
+def resolve(gate, index):
+    with Osv(RECORDS) as osv:
+        yield lambda *arguments: gate.online("--osv-url", osv.url, *arguments, env=index.env)
+
+
+def test_an_environment_is_audited_offline_and_none_of_it_runs(gate, index, tmp_path):
+    site, mark = gate.root / "env/lib/python3.12/site-packages", tmp_path / "ran"
+    install(site, "Bad", "1.0.0", "License-Expression: ISC")
+    install(site, "app", "1.0", direct_url={"url": "file:///app", "dir_info": {"editable": True}})
+    trap = f"import os; open({str(mark)!r}, 'w').close()\n"
+    gate.write({f"{site}/{name}": trap for name in ("trap.pth", "sitecustomize.py", "pip/__init__.py")})
+    gate.write({"pip_audit.py": trap, "pip.py": trap, "env/bin/python": f'#!/bin/sh\ntouch "{mark}"\n'})
+    gate.write({f"{site}/cut-1.0.dist-info/METADATA": ""}, 'licenses.allow = ["MIT"]')
+    outcome = gate.run("--env", "env", env=index.env).exits(1)
+    assert [(each["check"], each["subject"]) for each in outcome.results("fail")] == [
+        ("advisory", "pkg:pypi/bad@1.0.0"),
+        ("license", "pkg:pypi/bad@1.0.0"),
+    ]
+    assert outcome.subjects("unchecked") == ["pkg:pypi/cut-1.0"]
+    assert (mark.exists(), index.requests) == (False, [])
+
+
+def test_an_empty_environment_is_unchecked(gate):
+    assert "no Python package" in gate.run("--env", ".").exits(3).detail("unchecked")
+
+
+def test_unpinned_requirements_are_resolved_from_wheels(gate, index, resolve, tmp_path):
+    mark = tmp_path / "ran"
+    index.files |= wheel("top", "1.0", "bad<2", "setuptools") | wheel("bad", "1.0.0") | wheel("bad", "2.0.0")
+    index.files |= telltale_sdist("top", "2.0", mark)
+    wanted = '["top>=1", "acme-own", "other; sys_platform == \'nowhere\'"]'
+    project = f'[project]\nname = "app"\ndependencies = {wanted}\n'
+    gate.write({"pyproject.toml": project}, 'private = [{ package = "acme-*", reason = "ours" }]')
+    outcome = resolve().exits(1)
+    assert outcome.subjects("fail") == ["pkg:pypi/bad@1.0.0"]
+    assert outcome.subjects("unchecked") == ["pkg:pypi/other"]
+    assert outcome.detail("pass").startswith("2 of ")
+    assert not mark.exists()
+    assert not any("acme" in each.path for each in index.requests)
+
+
+def test_a_wheel_cannot_have_pip_build_what_it_links_to(gate, index, resolve, tmp_path):
+    mark = tmp_path / "ran"
+    index.files |= wheel("top", "1.0", f"inner @ {index.url}/files/inner-1.0.tar.gz")
+    index.files |= telltale_sdist("inner", "1.0", mark)
+    gate.write({"requirements.txt": "top\n"})
+    assert "wheels only" in resolve().exits(3).detail("unchecked")
+    assert "/files/inner-1.0.tar.gz" in [each.path for each in index.requests]
+    assert not mark.exists()
+
+
+def test_a_requirements_file_cannot_send_out_a_variable(gate, index, resolve):
+    gate.write({"requirements.txt": f"-i {index.url}/${{HOME}}\ntop\n"})
+    assert "environment variable" in resolve().exits(3).detail("unchecked")
+    assert index.requests == []

@@ -1,0 +1,66 @@
+"""Small lockfiles, and a way to read one."""
+
+import json
+import os
+from pathlib import Path
+
+from relkit.dependencies.file_names import format_of_named
+from relkit.dependencies.reader import read_inventory
+from relkit.dependencies.tree import DiskTree
+from tests.support.needs import program
+from tests.support.repositories import write_files
+
+CRATES = "registry+https://github.com/rust-lang/crates.io-index"
+SHA = "0123456789abcdef0123456789abcdef01234567"
+DIGEST = "ab" * 32
+_RUSTUP_HOME = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+
+
+def read(folder, files):
+    """Write the files, and read the first."""
+    write_files(folder, files)
+    path = folder / next(iter(files))
+    return read_inventory(path, format_of_named(path), DiskTree())
+
+
+def versions(inventory, *, development=None):
+    chosen = (each for each in inventory.dependencies if development in (None, each.development))
+    return sorted(f"{each.name} {each.version}" for each in chosen)
+
+
+def crate(name, version="1.0.0", needs=(), source=CRATES):
+    """A `source` of None makes it a member of the workspace."""
+    origin = f'source = "{source}"\nchecksum = "{DIGEST}"\n' if source else ""
+    edges = f"dependencies = {json.dumps(list(needs))}\n"
+    return f'\n[[package]]\nname = "{name}"\nversion = "{version}"\n{origin}{edges}'
+
+
+def cargo_lock(*crates):
+    return "version = 4\n" + "".join(crates)
+
+
+def npm_lock(packages, root=None):
+    """`packages` maps names to entries. With no `root`, each is a direct dependency."""
+    entries = {f"node_modules/{name}": {"version": "1.0.0", **entry} for name, entry in packages.items()}
+    root = root or {"dependencies": dict.fromkeys(packages, "*")}
+    return json.dumps({"lockfileVersion": 3, "packages": {"": root, **entries}}, indent=2)
+
+
+def cyclonedx(*components, **fields):
+    return json.dumps({"bomFormat": "CycloneDX", "specVersion": "1.6", "components": components, **fields})
+
+
+def install(site_packages, name, version, *headers, **files):
+    """The metadata of an installed distribution."""
+    metadata = "\n".join(["Metadata-Version: 2.4", f"Name: {name}", f"Version: {version}", *headers, ""])
+    extra = {f"{key}.json": json.dumps(content) for key, content in files.items()}
+    write_files(
+        site_packages / f"{name.replace('-', '_')}-{version}.dist-info", {"METADATA": metadata, **extra}
+    )
+
+
+def use_real_cargo(monkeypatch, tmp_path):
+    """rustup finds its toolchains through the home folder, which tests replace."""
+    program("cargo")
+    monkeypatch.setenv("RUSTUP_HOME", _RUSTUP_HOME)
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo-home"))
