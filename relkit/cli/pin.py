@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from relkit.model.report import Status
+from relkit.pins.change import diff
 from relkit.pins.fix import plan_pins
 from relkit.report.actions import in_actions
 from relkit.report.wording import describe
@@ -26,11 +27,11 @@ def command(paths: tuple[Path, ...], dry_run: bool) -> None:
       relkit pin .github/workflows/release.yml
     """
     plan = plan_pins(paths)
-    for change in plan.changes:
-        if dry_run:
-            _print_diff(change.diff())
-        else:
+    if not dry_run:
+        for change in plan.changes:
             change.apply()
+    elif plan.changes:
+        _print_diff(diff(plan.changes))
     for result in plan.report.results:
         if result.status is Status.PASS and not dry_run:
             console.say(console.printable(describe(result)))
@@ -46,8 +47,8 @@ def command(paths: tuple[Path, ...], dry_run: bool) -> None:
         raise IncompleteError(f"could not pin everything; see the {_some(left, 'warning')} above")
 
 
-def _print_diff(diff: str) -> None:
-    lines = diff.removesuffix("\n").split("\n")
+def _print_diff(text: str) -> None:
+    lines = text.removesuffix("\n").split("\n")
     # The runner would obey a workflow command in the diff. Elsewhere it is exact, so that it applies.
     console.result("\n".join(map(console.printable, lines) if in_actions() else lines))
 

@@ -1,13 +1,12 @@
-"""`relkit pin`: plans the new bytes of each file, and then writes them."""
+"""`relkit pin`: plans the new bytes of each file."""
 
-import difflib
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from relkit.model.report import Report, Result, Status
+from relkit.pins.change import Change
 from relkit.pins.check import nothing_found
 from relkit.pins.finder import find_references
 from relkit.pins.judge import Verdict, excuse, judge, needs_its_tag
@@ -16,33 +15,8 @@ from relkit.pins.resolve import resolve
 from relkit.pins.rewrite import Pin, rewrite
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import Finding
-from relkit.pins.yaml_tree import SIZE_LIMIT, yaml_text
-from relkit.system.errors import IncompleteError, InputError, RelkitError
-from relkit.system.files import read_bytes, write_atomic
-
-
-@dataclass(frozen=True)
-class Change:
-    path: Path
-    name: str
-    before: bytes
-    after: bytes
-
-    def diff(self) -> str:
-        """As `git apply` reads it."""
-        before, after = ([line.decode() for line in io.BytesIO(data)] for data in (self.before, self.after))
-        lines = difflib.unified_diff(before, after, f"a/{self.name}", f"b/{self.name}")
-        return "".join(
-            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-        )
-
-    def apply(self) -> None:
-        # A link to a file that has just been rewritten holds the new bytes already.
-        if read_bytes(self.path, SIZE_LIMIT) not in (self.before, self.after):
-            raise IncompleteError(
-                f"{self.path} changed meanwhile, so it was left alone; run `relkit pin` again"
-            )
-        write_atomic(self.path, self.after)
+from relkit.pins.yaml_tree import yaml_text
+from relkit.system.errors import InputError, RelkitError
 
 
 @dataclass(frozen=True)

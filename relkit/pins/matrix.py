@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 from functools import cached_property
-from itertools import product
-from math import prod
 
 from relkit.pins.references import LENGTH_LIMIT
 from relkit.pins.yaml_tree import COMPUTED_KEY, Node, Scalar, scalars, values
@@ -28,11 +26,16 @@ class Matrix:
 
     def expansions(self, text: str) -> list[str] | None:
         """Each text that the matrix can make of one with expressions in it, if they are all known."""
-        parts = _EXPRESSION.split(text)
-        choices = [self._texts(part) if index % 2 else [part] for index, part in enumerate(parts)]
-        if len(parts) == 1 or len(text) > LENGTH_LIMIT or not 0 < prod(map(len, choices)) <= JOB_LIMIT:
+        first, *rest = _EXPRESSION.split(text)
+        if not rest or len(text) > LENGTH_LIMIT:
             return None
-        return ["".join(choice) for choice in product(*choices)]
+        made = [first]
+        for path, between in zip(rest[::2], rest[1::2], strict=True):
+            texts = self._texts(path)
+            if not 0 < len(made) * len(texts) <= JOB_LIMIT:
+                return None
+            made = [start + value + between for start in made for value in texts]
+        return made if max(map(len, made)) <= LENGTH_LIMIT else None
 
     def is_sole_use(self, text: str) -> bool:
         """Whether nothing else in the job would change with the values of this `${{ matrix.KEY }}`."""

@@ -91,7 +91,7 @@ def parse_uses(text: str, *, is_workflow: bool) -> Target:
         return Local(_normal(slashed[2:]), is_workflow, in_workspace=text[0] == "." and not is_workflow)
     match = _ACTION.fullmatch(slashed)
     path = _normal(match["path"] or "") if match else "."
-    if not match or path.partition("/")[0] == "..":
+    if not match or not text.isprintable() or path.partition("/")[0] == "..":
         return Malformed("OWNER/REPO[/PATH]@COMMIT")
     return Action(match["repository"], path, match["ref"], is_workflow)
 

@@ -36,8 +36,8 @@ class Refs:
         """The commits that a ref may stand for: two where a tag and a branch share its name."""
         return {commit for commit in (self.commits.get(ref), self.tag(ref), self.branch(ref)) if commit}
 
-    def label(self, commit: str, ref: str) -> str:
-        """The most exact version among the commit's tags, or else the ref by which it was found."""
+    def label(self, commit: str, ref: str) -> str | None:
+        """The most exact version among the commit's tags, or else the branch or tag that led to it."""
         asked = _short_name(ref)
         tags = (
             _short_name(name)
@@ -45,7 +45,9 @@ class Refs:
             if sha == commit and name.startswith(_TAGS)
         )
         ranked = [(rank, tag) for tag in tags if (rank := _exactness(tag, asked))]
-        return max(ranked)[1] if ranked else asked
+        if ranked:
+            return max(ranked)[1]
+        return asked if self.meanings(ref) else None
 
 
 def names_version(word: str) -> bool:

@@ -34,8 +34,7 @@ def _pin_action(remote: Remote, action: Action) -> Pin | RelkitError:
         commit = _commit(remote, action)
     except IncompleteError as error:
         return error
-    label = remote.refs().label(commit, action.ref)
-    return Pin(commit, None if commit.startswith(label.lower()) and not remote.refs().tag(label) else label)
+    return Pin(commit, remote.refs().label(commit, action.ref))
 
 
 def _commit(remote: Remote, action: Action) -> str:

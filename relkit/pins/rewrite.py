@@ -1,5 +1,6 @@
 """Puts pins into a file's text by offset, so that all else in it stays."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -8,6 +9,8 @@ from relkit.pins.comments import comment_places
 from relkit.pins.references import Reference
 from relkit.pins.refs import names_version
 
+# An anchor, a tag, and the comments between them and the value.
+_PROPERTIES = re.compile(r"(?:[&!]\S*|#[^\r\n\x85\u2028\u2029]*|\s)*")
 _ONE_WORD_COMMENT = re.compile(r"[ \t]+#[ \t]*(?P<word>[^\s#]+)(?=[ \t]*(?:#|\r|\n|\Z))")
 
 
@@ -48,16 +51,18 @@ def _pieces(text: str, edits: list[_Edit]) -> Iterator[str]:
 
 def _value_edit(text: str, reference: Reference, pin: Pin) -> _Edit:
     _, _, start, end = reference.scalar
-    written = text[start:end]
-    if written.endswith('"') and "\\" in written:
+    written = _PROPERTIES.sub("", text[start:end], count=1)
+    start = end - len(written)
+    if written.startswith('"') and "\\" in written:
         # Escapes may stand anywhere in the value, so all of it is written again.
-        escaped = pin.applied_to(reference).replace("\\", "\\\\").replace('"', '\\"')
-        return _Edit(start + written.index('"') + 1, end - 1, escaped)
-    old, new = reference.text, pin.applied_to(reference)
-    if written.endswith("'"):
-        old, new = old.replace("'", "''"), new.replace("'", "''")
-    at = start + written.rindex(old)
-    return _Edit(at, at + len(old), new)
+        return _Edit(start, end, json.dumps(pin.applied_to(reference), ensure_ascii=False))
+    name, at, ref = reference.text.partition("@")
+    tail = at + ref if at else name
+    if written.startswith("'"):
+        tail = tail.replace("'", "''")
+    tail_start = start + written.rindex(tail)
+    tail_end = tail_start + len(tail)
+    return _Edit(tail_start if at else tail_end, tail_end, f"@{pin.value}")
 
 
 def _comment_edit(text: str, place: int, reference: Reference, label: str) -> _Edit:

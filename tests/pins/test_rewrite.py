@@ -100,6 +100,9 @@ def test_any_style_that_yaml_writes_keeps_its_meaning(flow, style, canonical, wi
         ("a/b@v1 # 1234", f"a/b@{SHA} # v1.2.3 # 1234"),
         ('"a/b@v\\x31"', f'"a/b@{SHA}" # v1.2.3'),
         ('"a/b@\\\n          v1"', f'"a/b@{SHA}" # v1.2.3'),
+        ("a/b@v1'", f"a/b@{SHA} # v1.2.3"),
+        ("a/b/two\n          words@v1", f"a/b/two\n          words@{SHA} # v1.2.3"),
+        ('&it # "c"\n          "a/b@v\\x31"', f'&it # "c"\n          "a/b@{SHA}" # v1.2.3'),
         ("'a/b/it''s@v1'", f"'a/b/it''s@{SHA}' # v1.2.3"),
     ],
 )
