@@ -75,10 +75,11 @@ def _verify(workspace: Workspace, release: VerifiedRelease) -> list[str]:
 
 def _keyless_commands(manifest: Manifest) -> str:
     home = Repository.parse(manifest.repository)
-    what = f"github:{home.path}@{manifest.tag}" if home.server == GITHUB else manifest.url
-    file = quote(manifest.assets[0].name if manifest.assets else names.SUMS)
+    if home.server != GITHUB:
+        return _code("sh", [f"relkit verify {quote(manifest.url)} --repo {home.url}"])
+    file = quote(next((asset.name for asset in manifest.assets), names.SUMS))
     commands = [
-        f"relkit verify {quote(what)}" + ("" if home.server == GITHUB else f" --repo {home.url}"),
+        f"relkit verify {quote(manifest.url)} --repo {home.path}",
         f"gh attestation verify {file} --repo {home.path} --bundle {names.PROVENANCE}",
     ]
     return _code("sh", commands)

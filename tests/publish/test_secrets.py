@@ -29,7 +29,8 @@ def seen_by(server):
 
 def test_no_output_file_argument_or_other_host_gets_a_token(remote, tmp_path, home, monkeypatch):
     remote.build("1.0.0"), remote.build("1.1.0")
-    recorder = f'#!/bin/sh\necho "$@" >>"{tmp_path}/arguments"\nenv >>"{tmp_path}/environments"\n'
+    record = f'echo "$@" >>"{tmp_path}/arguments"; env >>"{tmp_path}/environments"'
+    recorder = f"#!/bin/sh\ncase $* in *http-backend) ;; *) {record} ;; esac\n"
     write_files(tmp_path, {"bin/git": f'{recorder}exec "{shutil.which("git")}" "$@"\n'})
     written = tmp_path / "written"
     written.mkdir()

@@ -1,16 +1,14 @@
-"""Bare git repositories over HTTP on loopback, through git's own `http-backend`.
+"""Channel repositories on loopback, served as GitHub serves a public one.
 
 /NAME is the repository folder/NAME, and /raw/NAME/PATH a file of its default branch. A push needs the token.
 """
 
-import os
 import subprocess
 from base64 import b64encode
-from email.parser import BytesParser
-from urllib.parse import urlencode
 
+from tests.support.git_server import GitServer
 from tests.support.repositories import git
-from tests.support.server import Response, Server
+from tests.support.server import Response
 
 CHANNELS_TOKEN = "planted-channels-token-9876543210"
 CHANNELS_CREDENTIALS = b64encode(f"x-access-token:{CHANNELS_TOKEN}".encode()).decode()
@@ -19,6 +17,7 @@ CHANNELS_CREDENTIALS = b64encode(f"x-access-token:{CHANNELS_TOKEN}".encode()).de
 def make_bare(folder):
     folder.mkdir(parents=True)
     git(folder, "init", "--quiet", "--bare", "--initial-branch=main", "--template=")
+    git(folder, "config", "http.receivepack", "true")
     return folder
 
 
@@ -30,11 +29,12 @@ def file_in(bare, path):
     return shown.stdout if shown.returncode == 0 else None
 
 
-class GitHost(Server):
+class GitHost(GitServer):
     """Use in `with`. Given a LoopbackGitHub, its `fail` and `watch` reach these requests too."""
 
     def __init__(self, folder, github=None):
-        super().__init__(github.with_faults(self._answer) if github else self._answer)
+        super().__init__(folder)
+        self.answer = github.with_faults(self.answer) if github else self.answer
         self.folder = folder
         self.env = {"RELKIT_CHANNELS_TOKEN": CHANNELS_TOKEN}
 
@@ -46,24 +46,4 @@ class GitHost(Server):
         pushes = "git-receive-pack" in (request.query.get("service"), request.path.rpartition("/")[2])
         if pushes and request.headers.get("Authorization") != f"Basic {CHANNELS_CREDENTIALS}":
             return Response(401, b"", {"WWW-Authenticate": 'Basic realm="git"'})
-        return self._backend(request)
-
-    def _backend(self, request):
-        variables = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.folder),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "test",
-            "REQUEST_METHOD": request.method,
-            "PATH_INFO": request.path,
-            "QUERY_STRING": urlencode(request.query),
-            "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-            "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
-            "HTTP_GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-        }
-        done = subprocess.run(
-            ["git", "http-backend"], input=request.body, env=variables, capture_output=True, check=False
-        )
-        head, _, body = done.stdout.partition(b"\r\n\r\n")
-        headers = dict(BytesParser().parsebytes(head).items())
-        return Response(int(headers.pop("Status", "200").split()[0]), body, headers)
+        return super()._answer(request)
