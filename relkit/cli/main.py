@@ -1,5 +1,6 @@
 """The entry point, and the one path by which errors leave."""
 
+import gc
 import io
 import os
 import signal
@@ -17,6 +18,8 @@ _INTERRUPTED = 130
 
 
 def main() -> int:
+    # Collections during imports and at exit would take a third of a short run, and free next to nothing.
+    gc.set_threshold(200_000)
     # A cancelled CI job then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -27,6 +30,7 @@ def main() -> int:
     except OSError:
         # Or Python would complain on its way out, when it flushes again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
     return code
 
 

@@ -1,5 +1,6 @@
 """A repository's web address."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -8,9 +9,7 @@ from relkit.system.urls import is_secure
 GITHUB = "https://github.com"
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
 
-_ADDRESS = re.compile(
-    r"(?P<server>https?://[A-Za-z0-9.:\[\]-]+)/(?P<path>[\w.~-]+(/[\w.~-]+)+?)(\.git)?/?", re.ASCII
-)
+_ADDRESS = re.compile(r"(?P<server>https?://[A-Za-z0-9.:\[\]-]+)/(?P<path>[\w.~-]+(/[\w.~-]+)+)/?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,22 @@ class Repository:
         match = _ADDRESS.fullmatch(url)
         if not match or not is_secure(url):
             raise ValueError("should be the repository's web address, such as https://github.com/acme/hello")
-        return cls(match["server"].lower(), match["path"])
+        return cls(match["server"].lower(), match["path"].removesuffix(".git"))
 
     @property
     def url(self) -> str:
         return f"{self.server}/{self.path}"
+
+
+def home_server() -> str:
+    """The server that the environment's tokens are for."""
+    return (os.environ.get("GITHUB_SERVER_URL") or GITHUB).rstrip("/").lower()
+
+
+def actions_issuer(server: str) -> str:
+    """Who issues the identity tokens of a server's workflows."""
+    if server == GITHUB:
+        return GITHUB_ISSUER
+    if server.endswith(".ghe.com"):
+        return server.replace("https://", "https://token.actions.")
+    return f"{server}/_services/token"

@@ -65,6 +65,25 @@ def test_every_spelling_of_a_target_gives_that_target(system, arch):
         assert known_target(spelling) == target
 
 
+@pytest.mark.parametrize("ending", ["", "/", ".git", ".git/"])
+def test_a_clone_address_names_the_same_repository(tmp_path, ending):
+    config = load(tmp_path, PROJECT.replace("acme/hello", f"acme/hello{ending}"))
+    assert config.project.repository == "https://github.com/acme/hello"
+
+
+@pytest.mark.parametrize(
+    ("server", "issuer"),
+    [
+        ("https://github.com", "https://token.actions.githubusercontent.com"),
+        ("https://acme.ghe.com", "https://token.actions.acme.ghe.com"),
+        ("https://git.example", "https://git.example/_services/token"),
+    ],
+)
+def test_the_issuer_follows_from_the_server(tmp_path, server, issuer):
+    text = PROJECT.replace("https://github.com", server) + '[trust]\nworkflow = ".github/workflows/r.yml"'
+    assert load(tmp_path, text).keyless_signer.issuer == issuer
+
+
 def test_a_triple_is_kept_as_it_was_written():
     assert known_target("linux-armv7-musl").triple == "armv7-unknown-linux-musleabihf"
     mingw = known_target("x86_64-pc-windows-gnu")

@@ -18,7 +18,7 @@ from relkit.model.config.trust import TrustSettings
 from relkit.model.manifest import KeylessSigner, Patterns
 from relkit.model.names import is_portable
 from relkit.model.placeholders import fill
-from relkit.model.repository import GITHUB, GITHUB_ISSUER
+from relkit.model.repository import actions_issuer
 from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, canonical_name, known_target
 
 
@@ -85,8 +85,7 @@ class Config(Settings):
         if not self.trust.workflow:
             return None
         ref = self.trust.ref or (f"refs/heads/{self.ci.branch}" if self.ci.branch else "refs/tags/{tag}")
-        server = self.project.home.server
-        issuer = self.trust.issuer or (GITHUB_ISSUER if server == GITHUB else f"{server}/_services/token")
+        issuer = self.trust.issuer or actions_issuer(self.project.home.server)
         return KeylessSigner(
             workflow=self.trust.workflow, ref=fill(ref, {"name": self.project.name}), issuer=issuer
         )
