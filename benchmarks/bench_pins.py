@@ -2,46 +2,118 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 from benchmarks.measure import RELKIT, Figure, commit_all, growth, median_seconds, program, run, speed_up
 
 WORKFLOWS = 2000
-_JOBS = 3
 
-_HEAD = """name: Workflow {number}
+# Shaped like the workflows of actions/runner and github/codeql-action, which average about 110 lines,
+# 5 references and 12 expressions. Each REF becomes a tag or a commit.
+_WORKFLOW = """name: Build and test
 on:
   push:
     branches: [main]
   pull_request:
+    paths-ignore:
+      - "docs/**"
+  workflow_dispatch:
+    inputs:
+      suite:
+        description: Which tests to run
+        default: all
+
 permissions:
   contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
 jobs:
-"""
-_JOB = """  job-{number}:
-    runs-on: ubuntu-latest
+  test:
+    name: Test on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     strategy:
+      fail-fast: false
       matrix:
+        os: [ubuntu-latest, macos-latest]
         python: ["3.11", "3.12", "3.13"]
     steps:
-      - uses: actions/checkout@{refs[0]}
+      - name: Check out the code
+        uses: actions/checkout@REF
         with:
           persist-credentials: false
-      - uses: actions/setup-python@{refs[1]}
+
+      - name: Set up Python
+        uses: actions/setup-python@REF
         with:
-          python-version: ${{{{ matrix.python }}}}
+          python-version: ${{ matrix.python }}
+
+      # The lock file holds the hashes, so nothing else can be installed.
+      - name: Install
+        run: |
+          python -m venv .venv
+          .venv/bin/pip install --require-hashes -r requirements.txt
+          .venv/bin/pip install --no-deps .
+
       - name: Test
         env:
-          PART: "{number}"
+          SUITE: ${{ inputs.suite || 'all' }}
         run: |
-          python -m pip install .
-          python -m pytest "tests/part$PART"
-      - uses: actions/upload-artifact@{refs[2]}
+          mkdir -p logs
+          if [ "$SUITE" = all ]; then
+            .venv/bin/pytest --junitxml logs/tests.xml
+          else
+            .venv/bin/pytest --junitxml logs/tests.xml "tests/$SUITE"
+          fi
+
+      - name: Keep the logs
         if: failure()
+        uses: actions/upload-artifact@REF
         with:
-          name: logs-{number}
+          name: logs-${{ matrix.os }}-${{ matrix.python }}
           path: logs/
+
+  package:
+    name: Package
+    needs: test
+    if: github.ref == 'refs/heads/main'
+    runs-on: ubuntu-latest
+    outputs:
+      version: ${{ steps.version.outputs.value }}
+    steps:
+      - name: Check out the code
+        uses: actions/checkout@REF
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+
+      - name: Find the version
+        id: version
+        run: |
+          version=$(git describe --tags --always)
+          echo "value=${version#v}" >> "$GITHUB_OUTPUT"
+
+      # The commit's date goes into the archive, so that it can be built again.
+      - name: Build
+        env:
+          VERSION: ${{ steps.version.outputs.value }}
+        run: |
+          SOURCE_DATE_EPOCH=$(git log -1 --format=%ct)
+          export SOURCE_DATE_EPOCH
+          python -m pip install build
+          python -m build --outdir "dist/$VERSION"
+          sha256sum "dist/$VERSION"/* | tee -a "$GITHUB_STEP_SUMMARY"
+
+      - name: Keep the package
+        uses: actions/upload-artifact@REF
+        with:
+          name: package-${{ github.sha }}
+          path: dist/
+          if-no-files-found: error
 """
 
 
@@ -77,16 +149,12 @@ def _write_repository(folder: Path, count: int) -> int:
     chance = random.Random(5)
     workflows = folder / ".github" / "workflows"
     workflows.mkdir(parents=True)
-    unpinned = 0
-    for number in range(count):
-        text = _HEAD.format(number=number)
-        for job in range(_JOBS):
-            refs = [
-                "v4" if chance.random() < 0.1 else f"{chance.getrandbits(160):040x} # v4.2.1"
-                for _ in range(3)
-            ]
-            unpinned += refs.count("v4")
-            text += _JOB.format(number=job, refs=refs)
+
+    def ref(_match: re.Match[str]) -> str:
+        return "v4" if chance.random() < 0.1 else f"{chance.getrandbits(160):040x} # v4.2.1"
+
+    texts = [re.sub("REF", ref, _WORKFLOW) for _ in range(count)]
+    for number, text in enumerate(texts):
         (workflows / f"workflow-{number}.yml").write_text(text)
     commit_all(folder)
-    return unpinned
+    return sum(text.count("@v4") for text in texts)

@@ -32,18 +32,22 @@ def check_at_commit(
             with scratch_folder() as scratch:
                 report = _check(Remote(source, scratch).tree(commit), workflow, policy, online)
         else:
-            report = _check(_in_clone(source, commit), workflow, policy, online)
+            report = _check(_in_clone(source, commit, online), workflow, policy, online)
     except IncompleteError as error:
         return Report((Result(CHECK, Status.UNCHECKED, workflow or WORKFLOWS, str(error)),))
     return report + Report(facts={"attested_workflows": {"commit": commit, "read_from": place}})
 
 
-def _in_clone(clone: Path, commit: str) -> CommitTree:
+def _in_clone(clone: Path, commit: str, online: bool) -> CommitTree:
     if not clone.is_dir():
         raise IncompleteError(f"{clone} is not a folder; name a clone of the project")
-    if git.resolve_commit(commit, clone) is None:
-        raise IncompleteError(f"{clone} lacks commit {commit}; run `git fetch origin {commit}` there")
-    return CommitTree(clone, commit)
+    # A partial clone would fetch what it lacks.
+    env = {} if online else {"GIT_ALLOW_PROTOCOL": "none"}
+    found = git.run_git("rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}", cwd=clone, env=env)
+    if found.code != 0:
+        said = f" ({found.output})" if found.output else ""
+        raise IncompleteError(f"{clone} lacks commit {commit}{said}; run `git fetch origin {commit}` there")
+    return CommitTree(clone, commit, env)
 
 
 def _check(tree: CommitTree, workflow: str | None, policy: PinPolicy, online: bool) -> Report:
@@ -53,7 +57,7 @@ def _check(tree: CommitTree, workflow: str | None, policy: PinPolicy, online: bo
         files = [workflow] if workflow in tree.files else []
     if not files:
         raise IncompleteError(f"commit {tree.commit} has no {'such ' if workflow else ''}workflow")
-    report = check_tree(tree, files, policy, online=online)
+    report = check_tree(tree, files, policy.ignore, online=online)
     return Report(tuple(_dated(result, tree.commit) for result in report.results), report.not_asked)
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from relkit.model.config.pins import PinPolicy
 from relkit.model.report import Report, Result, Status
-from relkit.pins.judge import CHECK
+from relkit.pins.judge import CHECK, Exceptions
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import survey
 from relkit.pins.trees import WORKFLOWS, Tree
@@ -27,19 +26,19 @@ def check_workflows(paths: Sequence[Path], *, online: bool = False) -> Report:
 def check_tree(
     tree: Tree,
     files: Iterable[str],
-    policy: PinPolicy,
+    exceptions: Exceptions,
     *,
     online: bool,
     follow: bool = True,
     prefix: str = "",
 ) -> Report:
-    findings = survey(tree, files, policy, follow=follow, with_comments=online)
+    findings = survey(tree, files, exceptions, follow=follow, with_comments=online)
     not_asked = (_LOCAL_CALLS,) if not follow else (_LOCK_NOTE,) if _LOCK in tree.files else ()
     if not online:
         return Report(tuple(finding.as_result(prefix) for finding in findings), (_ONLINE, *not_asked))
     from relkit.pins.online import check_online
 
-    return Report(tuple(check_online(list(findings), policy, prefix)), not_asked)
+    return Report(tuple(check_online(list(findings), exceptions, prefix)), not_asked)
 
 
 def nothing_found(place: str) -> Result:
@@ -51,7 +50,7 @@ def _check(selection: Selection, online: bool) -> Report:
     return empty + check_tree(
         selection.tree,
         selection.files,
-        selection.policy,
+        selection.exceptions,
         online=online,
         follow=not selection.only_named_files,
         prefix=selection.prefix,

@@ -20,7 +20,7 @@ def comment_places(text: str, references: Sequence[Reference]) -> dict[Reference
 
     An action has none if it shares its line with another, or if a value runs on from there to the next line.
     """
-    actions = {item.scalar.end: item for item in references if isinstance(item.target, Action)}
+    actions = {item.place.end: item for item in references if isinstance(item.target, Action)}
     line_of: dict[Reference, int] = {}
     end_of_line: dict[int, int | None] = {}
     for token in _written_tokens(text) if actions else ():

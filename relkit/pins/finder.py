@@ -15,7 +15,7 @@ from relkit.pins.references import (
     parse_image,
     parse_uses,
 )
-from relkit.pins.yaml_tree import COMPUTED_KEY, Node, Scalar, children, parse_yaml, scalars, values
+from relkit.pins.yaml_tree import COMPUTED_KEY, Node, Scalar, children, parse_yaml, place_of, scalars, values
 from relkit.system.errors import InputError
 
 REFERENCE_LIMIT = 20_000
@@ -26,7 +26,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 class _ShapeError(Exception):
     def __init__(self, node: Node, problem: str) -> None:
         first = next(scalars(node), None)
-        super().__init__(f", line {first.line}: {problem}" if first else f": {problem}")
+        super().__init__(f", line {place_of(first).line}: {problem}" if first else f": {problem}")
 
 
 def find_references(text: str, source: str) -> list[Reference]:
@@ -39,12 +39,12 @@ def find_references(text: str, source: str) -> list[Reference]:
         for count, reference in enumerate(_in_documents(documents)):
             if count == REFERENCE_LIMIT:
                 raise InputError(f"{source} holds more than the limit of {REFERENCE_LIMIT:,} references")
-            key = (reference.scalar.start, reference.text, reference.target)
+            key = (reference.place.start, reference.text, reference.target)
             if key not in found or not reference.editable:
                 found[key] = reference
     except _ShapeError as error:
         raise InputError(f"{source}{error}") from error
-    return sorted(found.values(), key=lambda reference: reference.scalar.start)
+    return sorted(found.values(), key=lambda reference: reference.place.start)
 
 
 def _in_documents(documents: list[Node]) -> Iterator[Reference]:
@@ -93,7 +93,7 @@ def _in_container(container: Node, matrix: Matrix) -> Iterator[Reference]:
             editable = matrix.is_sole_use(written.text)
             yield from (replace(image, editable=editable) for value in whole for image in _images(value))
         elif written.target == FROM_EXPRESSION and (texts := matrix.expansions(written.text)):
-            yield from (Reference(text, parse_image(text), written.scalar, editable=False) for text in texts)
+            yield from (Reference(text, parse_image(text), written.place, editable=False) for text in texts)
         else:
             yield written
 
@@ -118,7 +118,7 @@ def _under(node: Node, key: str, parse: Callable[[str], Target]) -> list[Referen
 
 def _reference(scalar: Scalar, parse: Callable[[str], Target]) -> Reference:
     text = scalar.value.strip(BLANKS)
-    return Reference(text[:LENGTH_LIMIT], parse(text), scalar)
+    return Reference(text[:LENGTH_LIMIT], parse(text), place_of(scalar))
 
 
 def _mapping(node: Node, what: str) -> Node:

@@ -38,7 +38,7 @@ class _Document:
     def open_verdicts(self) -> dict[Reference, Verdict]:
         """The references that keep a check from passing."""
         verdicts = {
-            reference: excuse(judge(reference), self.selection.policy, self.file, reference)
+            reference: excuse(judge(reference), self.selection.exceptions, self.file, reference)
             for reference in self.references
             if not isinstance(reference.target, Local)
         }
@@ -58,7 +58,7 @@ def plan_pins(paths: Sequence[Path]) -> Plan:
             try:
                 documents.append(_read(selection, file))
             except InputError as error:
-                verdict = excuse(Verdict(Status.UNCHECKED, str(error)), selection.policy, file)
+                verdict = excuse(Verdict(Status.UNCHECKED, str(error)), selection.exceptions, file)
                 results.append(Finding(file, verdict).as_result(selection.prefix))
     answers = resolve(
         reference.target

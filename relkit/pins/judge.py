@@ -1,12 +1,17 @@
 """The verdict on one reference, from its text and the exceptions alone."""
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from relkit.model.config.pins import PinPolicy
 from relkit.model.report import Status
 from relkit.pins.references import DOCKER, Action, Dockerfile, Image, Local, Malformed, Reference, Unknown
+
+if TYPE_CHECKING:
+    from relkit.model.config.pins import PinException
+
+Exceptions: TypeAlias = Sequence["PinException"]
 
 CHECK = "pin"
 
@@ -57,11 +62,13 @@ def needs_its_tag(action: Action) -> bool:
     return action.repository.lower() == _SLSA_GENERATOR
 
 
-def excuse(verdict: Verdict, policy: PinPolicy, file: str, reference: Reference | None = None) -> Verdict:
+def excuse(
+    verdict: Verdict, exceptions: Exceptions, file: str, reference: Reference | None = None
+) -> Verdict:
     """The verdict once the exceptions are applied. With no reference, it is about the whole file."""
     if verdict.status in (Status.PASS, Status.IGNORED):
         return verdict
-    for exception in policy.ignore:
+    for exception in exceptions:
         in_file = not exception.file or _covers(exception.file.removeprefix("./").rstrip("/"), file)
         if in_file and (not exception.uses or (reference and _names(exception.uses, reference))):
             return Verdict(Status.IGNORED, f"excepted in [pins]: {exception.reason}")

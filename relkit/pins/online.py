@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from relkit.model.config.pins import PinPolicy
 from relkit.model.report import Result, Status
-from relkit.pins.judge import Verdict, excuse, judge
+from relkit.pins.judge import Exceptions, Verdict, excuse, judge
 from relkit.pins.references import Action, Reference
 from relkit.pins.remote import Server, scratch_folder
 from relkit.pins.survey import Finding
@@ -24,7 +23,7 @@ _NOT_FOLLOWED = Upstream(
 )
 
 
-def check_online(findings: Sequence[Finding], policy: PinPolicy, prefix: str) -> Iterator[Result]:
+def check_online(findings: Sequence[Finding], exceptions: Exceptions, prefix: str) -> Iterator[Result]:
     """The findings as results, with the online verdicts in place of those on pinned actions."""
     with scratch_folder() as scratch:
         upstreams = _explore(Server(scratch), _pinned(finding.reference for finding in findings))
@@ -33,12 +32,12 @@ def check_online(findings: Sequence[Finding], policy: PinPolicy, prefix: str) ->
             yield finding.as_result(prefix)
             continue
         upstream = upstreams.get(action, _NOT_FOLLOWED)
-        verdict = _excuse_origin(upstream.origin, policy, finding.file, finding.reference)
+        verdict = _excuse_origin(upstream.origin, exceptions, finding.file, finding.reference)
         if upstream.refs and finding.comment:
             verdict = _with_comment(verdict, judge_comment(finding.comment, action, upstream.refs))
         result = replace(finding, verdict=verdict).as_result(prefix)
         yield result
-        for subject, nested in _in_turn(finding.reference, action, upstreams, policy, finding.file):
+        for subject, nested in _in_turn(finding.reference, action, upstreams, exceptions, finding.file):
             yield replace(result, subject=subject, status=nested.status, detail=nested.detail)
 
 
@@ -53,7 +52,7 @@ def _explore(server: Server, actions: list[Action]) -> dict[Action, Upstream]:
 
 
 def _in_turn(
-    start: Reference, action: Action, upstreams: Mapping[Action, Upstream], policy: PinPolicy, file: str
+    start: Reference, action: Action, upstreams: Mapping[Action, Upstream], exceptions: Exceptions, file: str
 ) -> Iterator[tuple[str, Verdict]]:
     """All that an action leads to, each by its shortest chain."""
     pending = deque([(start, action, "")])
@@ -62,17 +61,19 @@ def _in_turn(
         caller, action, chain = pending.popleft()
         upstream = upstreams.get(action, _NOT_FOLLOWED)
         if upstream.unread:
-            yield caller.text, _via(excuse(upstream.unread, policy, file, caller), chain, caller)
+            yield caller.text, _via(excuse(upstream.unread, exceptions, file, caller), chain, caller)
         for reference in upstream.references:
-            link = f"{chain}{caller.text} ({upstream.file}:{reference.scalar.line}) -> "
+            link = f"{chain}{caller.text} ({upstream.file}:{reference.place.line}) -> "
             if called := _pinned_action(reference):
                 if called in seen:
                     continue
                 seen.add(called)
                 pending.append((reference, called, link))
-                verdict = _excuse_origin(upstreams.get(called, _NOT_FOLLOWED).origin, policy, file, reference)
+                verdict = _excuse_origin(
+                    upstreams.get(called, _NOT_FOLLOWED).origin, exceptions, file, reference
+                )
             else:
-                verdict = excuse(judge(reference), policy, file, reference)
+                verdict = excuse(judge(reference), exceptions, file, reference)
             yield reference.text, _via(verdict, link, reference)
 
 
@@ -83,9 +84,9 @@ def _via(verdict: Verdict, chain: str, reference: Reference) -> Verdict:
     return Verdict(verdict.status, f"{verdict.finding}, in the chain {chain}{reference.text}", fix)
 
 
-def _excuse_origin(origin: Verdict, policy: PinPolicy, file: str, reference: Reference) -> Verdict:
+def _excuse_origin(origin: Verdict, exceptions: Exceptions, file: str, reference: Reference) -> Verdict:
     """An exception allows a repository that cannot be asked, never a commit that is not its own."""
-    return origin if origin.status is Status.FAIL else excuse(origin, policy, file, reference)
+    return origin if origin.status is Status.FAIL else excuse(origin, exceptions, file, reference)
 
 
 def _with_comment(origin: Verdict, comment: Verdict | None) -> Verdict:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from relkit.pins.yaml_tree import Scalar
+from relkit.pins.yaml_tree import Place
 
 LENGTH_LIMIT = 1000
 DOCKER = "docker://"
@@ -76,7 +76,7 @@ _TOO_LONG = Unknown(f"it is longer than the limit of {LENGTH_LIMIT:,} characters
 class Reference:
     text: str
     target: Target
-    scalar: Scalar
+    place: Place
     editable: bool = True
     """False where a matrix value is only a part of the image, or has other uses too."""
 

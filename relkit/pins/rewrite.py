@@ -50,7 +50,7 @@ def _pieces(text: str, edits: list[_Edit]) -> Iterator[str]:
 
 
 def _value_edit(text: str, reference: Reference, pin: Pin) -> _Edit:
-    _, _, start, end = reference.scalar
+    _, start, end = reference.place
     written = _PROPERTIES.sub("", text[start:end], count=1)
     start = end - len(written)
     if written.startswith('"') and "\\" in written:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.model.config.load import load_settings
-from relkit.model.config.pins import PinPolicy
+from relkit.model.config.load import find_config, load_settings
+from relkit.pins.judge import Exceptions
 from relkit.pins.trees import WORKFLOWS, WorkTree, is_action_file, is_yaml
 from relkit.system import git
 from relkit.system.errors import UsageError
@@ -18,7 +18,7 @@ class Selection:
     """The chosen files of one repository."""
 
     tree: WorkTree
-    policy: PinPolicy
+    exceptions: Exceptions
     files: tuple[str, ...]
     empty_folders: tuple[Path, ...]
     only_named_files: bool
@@ -57,16 +57,20 @@ def _select_in(root: Path, paths: list[Path], prefix: str) -> Selection:
         path: _in_folder(tree, path) if path.is_dir() else [path.relative_to(root).as_posix()]
         for path in paths
     }
-    here = Path.cwd()
     return Selection(
         tree,
-        # In a monorepo, the project that relkit is run in has the config.
-        load_settings(here if git.work_tree(here) == root else root).pins,
+        _exceptions(root),
         files=tuple(dict.fromkeys(file for files in found.values() for file in files)),
         empty_folders=tuple(path for path, files in found.items() if not files),
         only_named_files=not any(path.is_dir() for path in paths),
         prefix=prefix,
     )
+
+
+def _exceptions(root: Path) -> Exceptions:
+    # In a monorepo, the project that relkit is run in has the config.
+    folder = Path.cwd() if git.work_tree(Path.cwd()) == root else root
+    return load_settings(folder).pins.ignore if find_config(folder) else ()
 
 
 def _in_folder(tree: WorkTree, folder: Path) -> list[str]:

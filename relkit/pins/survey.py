@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from relkit.model.config.pins import PinPolicy
 from relkit.model.report import Result, Status
 from relkit.pins.comments import first_words
 from relkit.pins.finder import find_references
-from relkit.pins.judge import BUILT_FROM_DOCKERFILE, CHECK, Verdict, excuse, judge
+from relkit.pins.judge import BUILT_FROM_DOCKERFILE, CHECK, Exceptions, Verdict, excuse, judge
 from relkit.pins.references import Local, Reference
 from relkit.pins.trees import WORKFLOWS, Tree, called_file, is_action_file, is_dockerfile
 from relkit.pins.yaml_tree import yaml_text
@@ -28,12 +27,12 @@ class Finding:
 
     def as_result(self, prefix: str = "") -> Result:
         file = prefix + self.file
-        subject, line = (self.reference.text, self.reference.scalar.line) if self.reference else (file, None)
+        subject, line = (self.reference.text, self.reference.place.line) if self.reference else (file, None)
         return Result(CHECK, self.verdict.status, subject, self.verdict.detail, file, line)
 
 
 def survey(
-    tree: Tree, files: Iterable[str], policy: PinPolicy, *, follow: bool, with_comments: bool = False
+    tree: Tree, files: Iterable[str], exceptions: Exceptions, *, follow: bool, with_comments: bool = False
 ) -> Iterator[Finding]:
     """Without `follow`, local calls are left out."""
     pending = deque(files)
@@ -44,7 +43,7 @@ def survey(
             text = yaml_text(tree.read(file), file)
             found = find_references(text, file)
         except (InputError, IncompleteError) as error:
-            yield Finding(file, excuse(Verdict(Status.UNCHECKED, str(error)), policy, file))
+            yield Finding(file, excuse(Verdict(Status.UNCHECKED, str(error)), exceptions, file))
             continue
         references = [reference for reference in found if follow or not isinstance(reference.target, Local)]
         if not references:
@@ -60,7 +59,9 @@ def survey(
                     if called not in seen:
                         seen.add(called)
                         pending.append(called)
-            yield Finding(file, excuse(verdict, policy, file, reference), reference, comments.get(reference))
+            yield Finding(
+                file, excuse(verdict, exceptions, file, reference), reference, comments.get(reference)
+            )
 
 
 def _called(tree: Tree, caller: str, local: Local) -> str | None:

@@ -20,17 +20,20 @@ NODE_LIMIT = 250_000
 COMPUTED_KEY = "${{"
 """Stands for every key that is an expression, or is not text."""
 
+Scalar: TypeAlias = yaml.ScalarEvent
+# A mapping keeps every value of a key, in any letter case, so that a second one cannot hide the first.
+Node: TypeAlias = "Scalar | list[Node] | dict[str, list[Node]]"
 
-class Scalar(NamedTuple):
-    value: str
+
+class Place(NamedTuple):
     line: int
     start: int
     end: int
     """`start` and `end` count characters, and take in the anchor, tag and quotes."""
 
 
-# A mapping keeps every value of a key, in any letter case, so that a second one cannot hide the first.
-Node: TypeAlias = "Scalar | list[Node] | dict[str, list[Node]]"
+def place_of(scalar: Any) -> Place:
+    return Place(scalar.start_mark.line + 1, scalar.start_mark.index, scalar.end_mark.index)
 
 
 def yaml_text(data: bytes, source: str) -> str:
@@ -89,10 +92,9 @@ class _Builder:
             if count > NODE_LIMIT:
                 raise InputError(f"{self._source} holds more than the limit of {NODE_LIMIT:,} YAML nodes")
             if kind is yaml.ScalarEvent:
-                start = event.start_mark
-                items.append(Scalar(event.value, start.line + 1, start.index, event.end_mark.index))
+                items.append(event)
                 if event.anchor:
-                    self._anchors[event.anchor] = (items[-1], event.end_mark.index - start.index)
+                    self._anchors[event.anchor] = (event, event.end_mark.index - event.start_mark.index)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(parents) == DEPTH_LIMIT:
                     raise _too_deep(self._source)
@@ -128,9 +130,10 @@ def _too_deep(source: str) -> InputError:
 
 def _mapping(items: list[Node]) -> dict[str, list[Node]]:
     mapping: dict[str, list[Node]] = {}
-    for key, value in zip(items[::2], items[1::2], strict=True):
+    for index in range(0, len(items), 2):
+        key = items[index]
         name = key.value.lower() if isinstance(key, Scalar) and "${{" not in key.value else COMPUTED_KEY
-        mapping.setdefault(name, []).append(value)
+        mapping.setdefault(name, []).append(items[index + 1])
     for merged in mapping.pop("<<", ()):
         for other in merged if isinstance(merged, list) else [merged]:
             for name, inherited in other.items() if isinstance(other, dict) else ():

@@ -50,7 +50,8 @@ def render_sarif(report: Report) -> str:
         "properties": {"ok": report.ok, "not_asked": report.not_asked, "facts": report.facts},
     }
     return dump(
-        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+        {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]},
+        indent=2,
     )
 
 

@@ -82,6 +82,16 @@ def test_what_cannot_be_read_is_unchecked(tmp_path, folder, revision, name, caus
     assert cause in result.detail
 
 
+def test_a_partial_clone_fetches_what_it_lacks_only_online(tmp_path, server):
+    sha = server.commit("acme/hello", {CI: workflow("a/b@v1")})
+    git(tmp_path, "clone", "--bare", "--filter=blob:none", f"{server.url}/acme/hello", ".")
+    later = server.commit("acme/hello")
+    server.requests.clear()
+    assert [check_at_commit(tmp_path, each, CI, PinPolicy()).exit_code for each in (sha, later)] == [3, 3]
+    assert server.requests == []
+    assert check_at_commit(tmp_path, sha, CI, PinPolicy(), online=True).exit_code == 1
+
+
 def test_a_repository_is_fetched_from_and_its_actions_are_checked_online(server):
     server.commit("a/b")
     then = server.commit("acme/hello", FILES)
