@@ -1,5 +1,6 @@
 """Checksum files."""
 
+import io
 import re
 from collections.abc import Mapping
 
@@ -25,7 +26,7 @@ def format_sums(digests: Mapping[str, str]) -> bytes:
 def parse_sums(data: bytes, source: str) -> dict[str, str]:
     """Lower-case digests by file name, from GNU or BSD lines. At least one, and every name flat."""
     digests: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, decode_text(data, source).split("\n")), 1):
+    for number, line in enumerate(map(str.strip, io.StringIO(decode_text(data, source), newline=None)), 1):
         if not line or line.startswith("#"):
             continue
         name, digest = _parse_line(line, f"{source}, line {number}")

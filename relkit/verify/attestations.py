@@ -23,6 +23,8 @@ Line = tuple[Status, str, str]
 class Attested:
     report: Report
     accepted: tuple[Verdict, ...] = ()
+    looked_at: frozenset[str] = frozenset()
+    """The names of the files that were checked, and of the bundles that vouch for them."""
 
 
 def check_bundles(listing: Listing, trust: Trust, request: Request, judge: Judge) -> Attested:
@@ -33,7 +35,8 @@ def check_bundles(listing: Listing, trust: Trust, request: Request, judge: Judge
 
     coverage, gathered = Coverage(listing, judge), [local_evidence(listing, trust, request.bundle)]
     coverage.add(gathered[0].bundles)
-    sums, files = [each.file for each in listing.sums], _files(listing)
+    files = _files(listing)
+    sums = [each.file for each in listing.sums if each.file not in files]
     store = None if any(map(coverage.mentions, sums + files)) else _store(listing, trust, request)
     if store:
         try:
@@ -44,6 +47,7 @@ def check_bundles(listing: Listing, trust: Trust, request: Request, judge: Judge
     if listing.is_sealed_release and not any(each.bundles for each in gathered):
         return Attested(report((Status.FAIL, str(request.bundle or names.PROVENANCE), nothing)))
 
+    files += [each for each in listing.sidecars if coverage.mentions(each)]
     # Other projects often attest each file, and not the checksum file.
     unsigned = [each for each in sums if files and not (listing.is_sealed or coverage.mentions(each))]
     findings = coverage.findings([each for each in sums if each not in unsigned] + files, nothing)
@@ -56,7 +60,8 @@ def check_bundles(listing: Listing, trust: Trust, request: Request, judge: Judge
     ]
     if listing.is_whole and accepted:
         lines += _completeness(listing, findings, accepted, unsigned)
-    return Attested(report(*lines), accepted)
+    sources = (each.bundle.source.partition(" #")[0] for each in accepted)
+    return Attested(report(*lines), accepted, frozenset([*sources, *(each.name for each in files)]))
 
 
 def _files(listing: Listing) -> list[Artifact]:

@@ -37,7 +37,7 @@ def check_claims(
     own = dict.fromkeys(result for each in sealed for result in _check_release(each, trust, accepted))
     asked = [
         *([_check_version(request.version, sealed, accepted, trust)] if request.version else []),
-        *([_check_tag(request.tag, sealed, accepted)] if request.tag else []),
+        *([_check_tag(request.tag, sealed, accepted, trust)] if request.tag else []),
     ]
     if not is_genuine:
         doubt = "cannot be told until the signatures pass"
@@ -99,10 +99,12 @@ def _version_of_ref(ref: str, trust: Trust) -> Version | None:
     return version_in_tag(tag, trust.project.tag_pattern) if trust.project else version_named_by(tag)
 
 
-def _check_tag(tag: Tag, sealed: Sequence[Sealed], accepted: Sequence[Verdict]) -> Result:
+def _check_tag(tag: Tag, sealed: Sequence[Sealed], accepted: Sequence[Verdict], trust: Trust) -> Result:
+    # --repo may name the repository that built what another one serves.
+    repository = ((trust.identity and trust.identity.repository) or tag.repository).url
     for each in sealed:
-        if (each.tag, each.repository.lower()) != (tag.name, tag.repository.url.lower()):
-            detail = f"expected {tag.name} of {tag.repository.url}, found {each.tag} of {each.repository}"
+        if (each.tag, each.repository.lower()) != (tag.name, repository.lower()):
+            detail = f"expected {tag.name} of {repository}, found {each.tag} of {each.repository}"
             return Result("tag", Status.FAIL, tag.name, detail)
     # The judge has refused every certificate that names another ref and commit.
     certified = [each.certificate and (each.certificate.ref or each.certificate.commit) for each in accepted]

@@ -18,7 +18,10 @@ from relkit.verify.signatures import signature_names
 MOST_ENTRIES = 2 * MOST_FILES
 MOST_SUMS_FILES = 32
 
-_BUNDLE = re.compile(r".+\.(sigstore(\.json)?|intoto\.jsonl?|build\.slsa)|sha(256|512)[:-][0-9a-f]+\.jsonl")
+_BUNDLE = re.compile(
+    r".+\.(sigstore|build\.slsa)|(.+[._-])?(sigstore|intoto|attestations?|bundle)\.jsonl?"
+    r"|sha(256|512)[:-][0-9a-f]+\.jsonl"
+)
 _SIDECAR_SUFFIXES = ("sig", "asc", "minisig", "pem", "crt", "cert", "sha256", "sha512", "sha256sum")
 
 
@@ -97,12 +100,10 @@ def _with_sums(bare: Listing, folder: Path, files: Iterable[str]) -> Listing:
             sums.append(Sums(Artifact(name, folder / name, data), digests))
         except InputError as error:
             problems.append(Result("checksum", Status.FAIL, name, str(error)))
-    # A checksum file that another one lists is a file like any other.
+    # One that cannot be read is a file like any other, if another lists it.
     listed = {name for each in sums for name in each.digests}
     return replace(
-        bare,
-        sums=tuple(each for each in sums if each.file.name not in listed),
-        problems=tuple(each for each in problems if each.subject not in listed),
+        bare, sums=tuple(sums), problems=tuple(each for each in problems if each.subject not in listed)
     )
 
 
@@ -115,10 +116,12 @@ def _concerns(sums: Sums, files: Sequence[Artifact]) -> bool:
 
 def _with_files(listing: Listing, files: Sequence[Artifact], bundle: Path | None) -> Listing:
     listed = {name for sums in listing.sums for name in sums.digests}
-    dealt_with = {sums.file.name for sums in listing.sums} | {each.subject for each in listing.problems}
-    sidecars = [each.name for each in files if each.name not in listed and _is_sidecar(each, listing, bundle)]
-    dealt_with.update(sidecars)
-    artifacts = {each.name: each for each in (*files, *listing.artifacts) if each.name not in dealt_with}
+    dealt_with = {sums.file.name for sums in listing.sums} - listed
+    dealt_with.update(each.subject for each in listing.problems)
+    sidecars = [each for each in files if each.name not in listed and _is_sidecar(each, listing, bundle)]
+    dealt_with.update(each.name for each in sidecars)
+    read_once = (*listing.artifacts, *(sums.file for sums in listing.sums))
+    artifacts = {each.name: each for each in (*files, *read_once) if each.name not in dealt_with}
     return replace(listing, artifacts=tuple(artifacts.values()), sidecars=tuple(sidecars))
 
 

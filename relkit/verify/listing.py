@@ -52,8 +52,8 @@ class Listing:
     sums: tuple[Sums, ...] = ()
     manifest: Manifest | None = None
     """Only one that matches the sums."""
-    sidecars: tuple[str, ...] = ()
-    """Signatures and the like, which no checksum file lists."""
+    sidecars: tuple[Artifact, ...] = ()
+    """Files that no checksum file lists, and that are named like signatures or bundles."""
     problems: tuple[Result, ...] = ()
 
     @classmethod

@@ -12,7 +12,7 @@ from relkit.verify.attestations import Attested, check_bundles
 from relkit.verify.checksums import check_checksums
 from relkit.verify.claims import check_claims, sealed_as
 from relkit.verify.facts import build_facts
-from relkit.verify.folder import is_bundle_name, list_folder
+from relkit.verify.folder import list_folder
 from relkit.verify.judge import KeyJudge
 from relkit.verify.listing import Listing
 from relkit.verify.request import Request
@@ -52,9 +52,7 @@ def verify_listing(listing: Listing, trust: Trust, request: Request) -> Report:
     report = check_checksums(listing) + vouching + claims
     facts = {"trust": trust.facts(roots=[each.root for each in accepted if each.root])}
     built = build_facts(sealed, accepted, signature_only=trust.signature_only) if report.ok else {}
-    used = {each.subject for each in vouching.results} | {
-        each.bundle.source for each in signed.accepted + accepted
-    }
+    used = signed.looked_at | attested.looked_at | {each.subject for each in vouching.results}
     report += Report(not_asked=tuple(_not_asked(listing, trust, used)), facts={**facts, **built})
     return report + check_source(sealed, accepted, trust, request, is_genuine=vouching.ok)
 
@@ -87,13 +85,12 @@ def _check_provenance(listing: Listing, trust: Trust, request: Request, *, sums_
     return check_bundles(listing, trust, request, KeyJudge(trust.keys, listing, sums_are_signed))
 
 
-def _not_asked(listing: Listing, trust: Trust, used: set[str]) -> Iterator[str]:
+def _not_asked(listing: Listing, trust: Trust, used: frozenset[str]) -> Iterator[str]:
     if trust.signature_only:
         yield "provenance: leave out --signature-only"
-    unused = [
-        name for name in listing.sidecars if name not in used and not is_bundle_name(name, listing.present)
-    ]
-    if by_key := [name for name in unused if names.is_signature(name)]:
+    unused = listing.present - used - {names.PROVENANCE}
+    by_key = sorted(filter(names.is_signature, unused)) if listing.is_release else []
+    if by_key:
         yield f"{', '.join(by_key)}: add the signer's key with --key"
-    if others := [name for name in unused if not names.is_signature(name)]:
-        yield f"these signatures and digests, which were not needed: {', '.join(others)}"
+    if others := sorted(unused.intersection(each.name for each in listing.sidecars).difference(by_key)):
+        yield f"the signatures, bundles and digests that vouch for nothing here: {', '.join(others)}"

@@ -13,6 +13,7 @@ from relkit.system.files import KIB, read_bytes
 from relkit.verify.listing import Listing
 
 SIGNATURE_LIMIT = 16 * KIB
+MOST_KEYS = 100
 
 
 def check_sums_signatures(listing: Listing, keys: Sequence[PublicKey]) -> Report:
@@ -44,7 +45,7 @@ def signature_names(manifest: Manifest) -> set[str]:
 def listed_keys(manifest: Manifest | None) -> list[PublicKey]:
     """The keys that a release names for its installers. They can show damage, but nothing passes by them."""
     keys = []
-    for pem in manifest.trust.keys if manifest else ():
+    for pem in manifest.trust.keys[:MOST_KEYS] if manifest else ():
         with suppress(InputError):
             keys.append(PublicKey.parse(pem.encode(), names.MANIFEST))
     return keys

@@ -20,6 +20,7 @@ A, B = "ab" * 32, "cd" * 32
         f"{A}  ./my é.zip",
         f"{A} *./my é.zip",
         f"{A.upper()}  my é.zip\r",
+        f"{A}  my é.zip\r{B}  other",
         f"\ufeff{A}  my é.zip",
         f"\n# made by hand\n\n  {A}  my é.zip  \n",
         f"SHA256 (my é.zip) = {A}",

@@ -47,6 +47,16 @@ def test_attested_sums_vouch_for_what_they_list(make, sigstore, acme):
     verify(release, *acme, exits=1).says("fail", LINUX, "changed").says("fail", "extra", "not attested")
 
 
+def test_added_sums_do_not_hide_that_a_file_is_missing(make, sigstore, acme):
+    signed = FILES | {SUMS: sums_of(FILES)}
+    release = make(
+        signed | {"attestation.jsonl": attest(sigstore, signed), "SHA256SUMS": sums_of({SUMS: signed[SUMS]})}
+    )
+    verify(release, *acme, exits=0).says("pass", SUMS, "matches SHA256SUMS")
+    (release / LINUX).unlink()
+    verify(release, *acme, exits=1).says("fail", LINUX, "missing")
+
+
 def test_sums_do_not_overrule_the_statement(make, sigstore, acme):
     release = make({SUMS: sums_of(FILES), BUNDLE: attest(sigstore, {SUMS: sums_of(FILES), LINUX: b"other"})})
     verify(release, *acme, exits=1).says("fail", LINUX, "changed")
@@ -139,8 +149,16 @@ def test_a_release_json_of_their_own_is_one_more_file(make, sigstore, acme):
 
 
 def test_signatures_that_were_not_checked_are_named(make, sigstore, acme):
-    release = make({BUNDLE: attest(sigstore, FILES), f"{LINUX}.asc": b"PGP"})
-    assert f"{LINUX}.asc" in verify(release, *acme, exits=0).not_asked
+    release = make({BUNDLE: attest(sigstore, FILES), f"{LINUX}.asc": b"PGP", "x.sigstore": b""})
+    assert f"here: {LINUX}.asc, x.sigstore\n" in verify(release, *acme, exits=0).not_asked
+
+
+def test_an_attested_file_is_checked_whatever_its_name(make, sigstore, acme):
+    files = FILES | {"app-bundle.json": b"{}", f"{LINUX}.sha256": b"0"}
+    release = make(files | {BUNDLE: attest(sigstore, files)})
+    assert "app-bundle" not in verify(release, *acme, exits=0).not_asked
+    verify(release / "app-bundle.json", *acme, exits=0)
+    verify(make({"app-bundle.json": b"[]"}), *acme, exits=1).says("fail", "app-bundle.json", "changed")
 
 
 def test_a_plain_signature_on_the_checksum_file(make, sigstore, acme):

@@ -9,7 +9,7 @@ from relkit.provenance.key_bundle import attest_with_key
 from relkit.provenance.keys import PrivateKey, development_key_path, write_key_pair
 from tests.support.commands import RELKIT, relkit, run
 from tests.support.projects import make_project
-from tests.support.verifying import copy_of, rewrite_sums, sha256, swap, verify
+from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sha256, sums_of, swap, verify
 
 ARCHIVE, OTHER = "hello-linux-x64.tar.gz", "hello-linux-arm64.tar.gz"
 BUNDLE = "provenance.sigstore.json"
@@ -248,3 +248,37 @@ def test_a_dirty_build_is_warned_of(tmp_path):
     project = make_project(tmp_path, build={"targets": ["linux-x64"]})
     (project.root / "build.sh").write_text((project.root / "build.sh").read_text() + "# changed\n")
     verify(project.build(), cwd=project.root, exits=0).says("warn", "hello 1.0.0", "changes")
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [("SHA256SUMS", "16 MiB"), ("release.json", "16 MiB"), (BUNDLE, "32 MiB"), ("SHA256SUMS.sig", "16 KiB")],
+)
+def test_an_oversized_file_fails_with_its_limit(check, release, name, limit):
+    os.truncate(release / name, 33 * 2**20)
+    check(release / ARCHIVE, exits=1).says("fail", name, limit)
+
+
+@pytest.mark.parametrize("limit", ["MOST_ENTRIES", "MOST_SUMS_FILES"])
+def test_a_folder_has_limits(signed, tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(f"relkit.verify.folder.{limit}", 1)
+    folder_of(tmp_path, {"a_checksums.txt": "", "b_checksums.txt": ""})
+    assert "limit of 1 " in relkit("verify", tmp_path, "--key", signed.public_key).exits(2).stderr
+
+
+def test_a_manifest_that_cannot_be_read_fails_even_if_signed(check, release, signed):
+    (release / "release.json").write_text('{"schema": 2}')
+    rewrite_sums(release)
+    (release / "SHA256SUMS.sig").write_bytes(
+        PrivateKey.read(signed.key).sign((release / "SHA256SUMS").read_bytes())
+    )
+    check(release, "--signature-only", exits=1).says("fail", "release.json", "schema")
+
+
+def test_a_project_accepts_only_what_relkit_sealed(signed, tmp_path):
+    sums = sums_of(FILES)
+    folder_of(
+        tmp_path, FILES | {"SHA256SUMS": sums, "SHA256SUMS.sig": PrivateKey.read(signed.key).sign(sums)}
+    )
+    verify(tmp_path, "--signature-only", "--key", signed.public_key, exits=0)
+    verify(tmp_path, "--signature-only", cwd=signed.root, exits=1).says("fail", "SHA256SUMS", "release.json")

@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography.x509.oid import ExtendedKeyUsageOID
 from securesystemslib.signer import CryptoSigner
 from sigstore._internal import tuf
 from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Timestamp
@@ -128,3 +129,11 @@ def test_each_authority_must_be_the_roots_and_in_service(private, sigstore, tmp_
     for authority, code in ((root[authorities][0], 0), (retired, 1), (another, 1)):
         (tmp_path / "root.json").write_text(json.dumps(root | {authorities: [authority]}))
         verify(release, "--repo", "acme/hello", "--trusted-root", tmp_path / "root.json", exits=code)
+
+
+def test_a_certificate_must_be_for_code_signing(private, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(ExtendedKeyUsageOID, "CODE_SIGNING", ExtendedKeyUsageOID.CLIENT_AUTH)
+        release = folder_of(tmp_path, FILES | {BUNDLE: attest(private, FILES)})
+    found = verify(release, "--repo", "acme/hello", "--trusted-root", private.trusted_root, exits=1)
+    found.says("fail", BUNDLE, "not for code signing")

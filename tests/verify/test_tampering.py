@@ -137,12 +137,38 @@ def test_no_damage_is_a_crash(specimen, data):
 def test_no_signed_statement_is_a_crash(sigstore, tmp_path_factory, data):
     job = sigstore.job()
     statement = sigstore.provenance({"a": sha256(b"a")}, job)
-    folder = tmp_path_factory.getbasetemp()
-    flags = {"repo": "acme/hello", "trusted_root": sigstore.trusted_root}
-    specimen = Specimen(
-        folder / "statement.json", sigstore.sign_statement(statement, job), sha256(b"a"), **flags
-    )
+    specimen = specimen_of(sigstore, tmp_path_factory.getbasetemp())
     path = data.draw(st.sampled_from(paths_in(statement)))
     at(statement, path[:-1])[path[-1]] = data.draw(JUNK)
     code = specimen.exit_code(json.loads(sigstore.sign_statement(statement, job)))
     assert code in (0, 1) if path[0] == "predicate" or path[-1] == "name" else code == 1
+
+
+def specimen_of(sigstore, folder):
+    flags = {"repo": "acme/hello", "trusted_root": sigstore.trusted_root}
+    return Specimen(folder / "bundle.json", attest(sigstore, {"a": b"a"}), sha256(b"a"), **flags)
+
+
+def test_a_trusted_certificate_cannot_be_shown_beside_the_one_that_signed(sigstore, tmp_path):
+    genuine = specimen_of(sigstore, tmp_path)
+    statement = sigstore.provenance({"a": sha256(b"a")}, sigstore.job())
+    bundle = json.loads(sigstore.sign_statement(statement, sigstore.job("fork/hello")))
+    bundle["mediaType"] = "application/vnd.dev.sigstore.bundle+json;version=0.2"
+    material = bundle["verificationMaterial"]
+    material["x509CertificateChain"] = {"certificates": [material["certificate"]]}
+    material["certificate"] = genuine.bundle["verificationMaterial"]["certificate"]
+    assert genuine.exit_code(bundle) == 1
+
+
+@pytest.mark.parametrize("spellings", [("dsseEnvelope", "dsse_envelope"), ("dsse_envelope", "dsseEnvelope")])
+def test_a_statement_cannot_be_shown_beside_the_one_that_was_signed(sigstore, tmp_path, spellings):
+    wanted, other = specimen_of(sigstore, tmp_path), json.loads(attest(sigstore, {"b": b"b"}))
+    envelopes = {"dsse_envelope": other.pop("dsseEnvelope"), "dsseEnvelope": wanted.bundle["dsseEnvelope"]}
+    assert wanted.exit_code(other | {spelling: envelopes[spelling] for spelling in spellings}) == 1
+
+
+def test_an_unsupported_log_entry_never_passes(sigstore, tmp_path):
+    specimen = specimen_of(sigstore, tmp_path)
+    specimen.bundle = specimen.with_value((*ENTRY, "kindVersion"), {"kind": "intoto", "version": "0.0.2"})
+    assert specimen.exit_code(specimen.bundle) == 3
+    assert specimen.exit_code(specimen.with_value(("dsseEnvelope", "signatures", 0, "sig"), "AAAA")) == 1
