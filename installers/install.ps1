@@ -101,7 +101,7 @@ function Read-Options {
     TrustedRoot = Get-FullPath $env:HELLO_TRUSTED_ROOT
     Timeout = Select-First $env:HELLO_TIMEOUT '15'
   }
-  if ($Unknown) { Stop-Misuse "unknown option $($Unknown[0])" }
+  if ($null -ne $Unknown) { Stop-Misuse "unknown option $($Unknown[0])" }
   if ($Version -and $options.Version -cnotmatch "^$VersionPattern\z") {
     Stop-Misuse "'$Version' is not a version, such as $($Release.Version)"
   }
@@ -113,6 +113,7 @@ function Read-Options {
   if ($options.TrustedRoot -and -not [IO.File]::Exists($options.TrustedRoot)) {
     Stop-Misuse "HELLO_TRUSTED_ROOT: there is no file $($options.TrustedRoot)"
   }
+  if ($From -match '://[^/]*@') { Stop-Misuse '-From cannot hold a user name or password' }
   if ($From.Contains('://')) {
     if (-not (Test-Secure $From)) { Stop-Misuse "-From takes an HTTPS address or a folder, not $From" }
   } elseif ($From) {
@@ -265,7 +266,10 @@ function Save-Stream($stream, $path, $limit) {
   $buffer = [byte[]]::new(1MB)
   $output = [IO.File]::Create($path)
   try {
-    while ($count = Wait-Answer $stream.ReadAsync($buffer, 0, $buffer.Length)) {
+    while ($true) {
+      try { $count = Wait-Answer $stream.ReadAsync($buffer, 0, $buffer.Length) }
+      catch { throw "the download broke off ($($_.Exception.GetBaseException().Message))" }
+      if (-not $count) { return }
       if ($output.Length + $count -gt $limit) { Stop-Download "it is larger than $limit bytes" }
       $output.Write($buffer, 0, $count)
     }
@@ -274,7 +278,7 @@ function Save-Stream($stream, $path, $limit) {
 
 # Windows PowerShell reads no proxy variables, and may have TLS 1.2 turned off.
 function New-Client([uri] $address) {
-  Add-Type -AssemblyName System.Net.Http
+  if ($PSVersionTable.PSVersion.Major -lt 6) { Add-Type -AssemblyName System.Net.Http }
   if ([int] [Net.ServicePointManager]::SecurityProtocol) {
     [Net.ServicePointManager]::SecurityProtocol = [Net.ServicePointManager]::SecurityProtocol -bor [Net.SecurityProtocolType]::Tls12
   }
@@ -479,7 +483,7 @@ function Expand-Build($build) {
   $archive, $folder = [IO.Path]::Combine($Run.Work, $build.Archive), [IO.Path]::Combine($Run.Work, 'files')
   $null = [IO.Directory]::CreateDirectory($folder)
   if ($build.Format -eq 'zip') {
-    Add-Type -AssemblyName System.IO.Compression.FileSystem
+    if ($PSVersionTable.PSVersion.Major -lt 6) { Add-Type -AssemblyName System.IO.Compression.FileSystem }
     [IO.Compression.ZipFile]::ExtractToDirectory($archive, $folder)
   } else {
     # Git's tar, which may come first on PATH, takes C: for a host.
@@ -519,7 +523,7 @@ function Install-Files($build, $addsToPath) {
   $receipt = [ordered] @{
     schema = 1
     version = $Release.Version
-    channel = "$(Select-First $Run.Channel $Run.Receipt.channel)"
+    channel = "$(Select-First $Run.Channel $(if ($Run.Version -or $Run.Update) { $Run.Receipt.channel }))"
     target = "$($Run.Target)"
     require = $Run.Provenance -eq 'require'
     noModifyPath = $Run.NoModifyPath
@@ -648,9 +652,11 @@ function Invoke-HandOver {
   if ($offered -eq $Release.Version) { return $true }
   $options = @{
     Dir = $Run.Dir; From = $Run.From; Version = $offered; Channel = $Run.Channel
-    Target = $Run.Target; Provenance = $Run.Provenance; NoModifyPath = $Run.NoModifyPath
+    Target = $Run.Target; Provenance = $Run.Provenance
   }
-  $null = & ([scriptblock]::Create([IO.File]::ReadAllText($installer))) @options
+  $script = [scriptblock]::Create([IO.File]::ReadAllText($installer))
+  # A switch with a value would not survive the script's @args.
+  $null = if ($Run.NoModifyPath) { & $script @options -NoModifyPath } else { & $script @options }
 }
 
 # ---- This release's installation

@@ -28,7 +28,7 @@ CHANNELS='beta
 latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=764c7f718b0d0115eac903e4c22a4c23163cc2d7901c86d97a42811388ab08e2
+SCRIPT_DIGEST=ef691d2e7ff51a11a7244eab87030f3732526ae4ea201edfab547fed4a986efe
 
 # Who may sign: any one of these keys, and this workflow on this ref.
 KEY_IDS='21af110aa3ea3b97'
@@ -167,7 +167,10 @@ read_options() {
   [ -z "$trusted_root" ] || [ -f "$trusted_root" ] || misuse "HELLO_TRUSTED_ROOT: there is no file $trusted_root"
   case $from in
     '') ;;
-    *://*) is_secure "$from" || misuse "--from takes an HTTPS address or a folder, not $from" ;;
+    *://*)
+      if say "$from" | grep -q '://[^/]*@'; then misuse '--from cannot hold a user name or password'; fi
+      is_secure "$from" || misuse "--from takes an HTTPS address or a folder, not $from"
+      ;;
     *) [ -d "$from" ] || misuse "--from: there is no folder $from" ;;
   esac
 }
@@ -360,9 +363,9 @@ request() {
 redirect() {
   scheme=${address%%://*} host=${address#*://}
   case $1 in
-    http://* | https://*) address=$1 ;;
     //*) address=$scheme:$1 ;;
     /*) address=$scheme://${host%%/*}$1 ;;
+    *://*) address=$1 ;;
     *) address=${address%/*}/$1 ;;
   esac
   problem='it redirects to plain HTTP'
@@ -523,9 +526,11 @@ clean_up() {
   work='' staged='' made=''
 }
 
-staged_name() { say "${1%/*}/.${1##*/}.$$.new"; }
+staged_name() {
+  if [ "${1%/*}" = "${work%/*}" ]; then say "$work/${1##*/}.new"; else say "${1%/*}/.${1##*/}.$$.new"; fi
+}
 
-# stage FILE MODE DESTINATION: puts a file beside its destination, so that a rename can finish the job.
+# stage FILE MODE DESTINATION: puts a file on its destination's disk, so that a rename can finish the job.
 stage() {
   [ -f "$1" ] && [ ! -d "$3" ] && make_folder "${3%/*}" && chmod "$2" "$1" || return 1
   staged=$staged$NEWLINE$3
@@ -580,7 +585,8 @@ place_files() {
 }
 
 write_receipt() {
-  record schema 1 && record version "$VERSION" && record channel "${channel:-$(recorded channel)}" &&
+  if [ -n "$version" ] || [ "$action" = update ]; then channel=${channel:-$(recorded channel)}; fi
+  record schema 1 && record version "$VERSION" && record channel "$channel" &&
     record target "$target" && record modify-path "$modify_path" && record file "$files" &&
     record provenance "$([ "$provenance" != require ] || echo require)" &&
     record profile "$profiles" && record profile "$(recorded profile)" &&
@@ -765,7 +771,7 @@ fetch_release() {
     check_provenance "$VERSION"
   fi
   # A copy is kept for updates. A piped script cannot read itself, so it gets the same text again.
-  case $script in */* | *.sh) cp -- "$script" "$work/install.sh" 2>/dev/null ;; esac
+  [ ! -f "$script" ] || cp -- "$script" "$work/install.sh" 2>/dev/null
   is_this_script "$work/install.sh" && return
   rm -f "$work/install.sh"
   need install.sh "$SMALL_FILE"

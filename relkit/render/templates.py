@@ -1,6 +1,7 @@
 """Finds the Jinja sources, and renders them with the quoting filters of their language."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -12,6 +13,11 @@ _FOLDER = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACK
 
 def environment(filters: Mapping[str, Callable[..., str]]) -> jinja2.Environment:
     """Tags are `<% %>`, `<< >>` and `<# #>`, as shells, Ruby and workflows have their own uses for braces."""
+    return _environment(tuple(filters.items()))
+
+
+@cache
+def _environment(filters: tuple[tuple[str, Callable[..., str]], ...]) -> jinja2.Environment:
     made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER),
         undefined=jinja2.StrictUndefined,

@@ -75,10 +75,10 @@ def test_the_powershell_installer_killed_before_each_rename(in_use, site):
 
 @pytest.mark.parametrize("room", ["500k", "1500k"], ids=["for the download", "to unpack"])
 def test_a_full_disk_leaves_the_old_binary(in_use, site, room):
-    saved = in_use.root / "saved"
+    saved, disk = in_use.root / "saved", in_use.dir
     in_use.mount(
-        f"cp -R {in_use.dir} {saved} && mount -t tmpfs -o size={room} tmpfs {in_use.dir} && cp {saved}/* {in_use.dir}",
-        after=f"rm -r {saved}; cp -R {in_use.dir} {saved}",
+        f"cp -R {disk} {saved} && mount -t tmpfs -o size={room} tmpfs {disk} && cp {saved}/* {disk}",
+        after=f"rm -r {saved}; cp -R {disk} {saved}",
     )
     in_use.refuses(lambda: in_use.install(site.publish(build={"padding": 1_000_000})), "cannot")
     assert files_in(saved) == files_in(in_use.dir)

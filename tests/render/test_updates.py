@@ -175,8 +175,8 @@ def test_a_failure_of_the_new_installer_is_the_updates_failure(at_1_2, site):
     at_1_2.refuses(at_1_2.update, "HTTP 404")
 
 
-VERSIONS = """0.9 1.0.0-dev 1.0.0.dev2 1.0.0-dev.10 1.0.0-alpha 1.0.0a2 1.0.0-alpha.10 1.0.0b1 1.0.0-beta2 1.0.0rc1
-    1.0.0-rc.1 1 1.0.0 1.0.0.0.0.0.0.1 1.2 1.08 1.10 2026.01.09 20260102030405 999999999999999999"""
+VERSIONS = """0.9 1.0.0-dev 1.0.0.dev2 1.0.0-dev.10 1.0.0-alpha 1.0.0a2 1.0.0-alpha.10 1.0.0b1 1.0.0-beta2
+    1.0.0rc1 1.0.0-rc.1 1 1.0.0 1.0.0.0.0.0.0.1 1.2 1.08 1.10 2026.01.09 20260102030405 999999999999999999"""
 PAIRS = list(itertools.product(VERSIONS.split(), repeat=2))
 OLDER = [f"{one}<{other}" for one, other in PAIRS if Version.parse(one) < Version.parse(other)]
 

@@ -9,8 +9,8 @@ from tests.support.commands import run
 from tests.support.needs import program
 
 SHELLS = ("dash", "bash", "zsh", "ksh", "mksh", "busybox")
-_BASICS = """sh cat chmod cp cut dirname expr getconf grep gzip head id ldd mkdir mktemp mv od printf readlink rm rmdir
-    sed tail tar tr wc curl openssl sha256sum"""
+_BASICS = """sh cat chmod cp cut dirname expr getconf grep gzip head id ldd mkdir mktemp mv od printf
+    readlink rm rmdir sed tail tar tr wc curl openssl sha256sum"""
 _QUIET = {"POWERSHELL_TELEMETRY_OPTOUT": 1, "POWERSHELL_UPDATECHECK": "Off", "DO_NOT_TRACK": 1, "NO_COLOR": 1}
 
 
@@ -145,7 +145,7 @@ class PowerShellMachine(Machine):
     def call(self, release, text):
         """Run `text` with the installer's functions defined."""
         functions = (
-            f"[Management.Automation.Language.Parser]::ParseFile('{self.save(release)}', [ref] $null, [ref] $null)"
+            f"(Get-Command '{self.save(release)}').ScriptBlock.Ast"
             ".FindAll({ $args[0] -is [Management.Automation.Language.FunctionDefinitionAst] }, $true)"
         )
         return self.command(f"{functions} | % {{ iex $_.Extent.Text }}; {text}").exits(0)

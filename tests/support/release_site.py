@@ -11,7 +11,7 @@ from tests.support.server import Response, Server
 
 
 class Site(Server):
-    """`files` holds what is served, by path. `faults` maps a path's end to a function that answers instead."""
+    """`files` holds what is served, by path. `faults` maps a path's end to an answer of its own."""
 
     def __init__(self):
         super().__init__(self._answer)
