@@ -1,20 +1,21 @@
 """The dependency gate, from paths to a report."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from relkit.audit.base import Change, find_base
 from relkit.audit.checks.check import rule_for
-from relkit.audit.inputs.discovery import Found, discover, without_repeats
+from relkit.audit.coverage import NO_CHECK_APPLIED, account_for_files
+from relkit.audit.inputs.discovery import discover, without_repeats
 from relkit.audit.judgement import Judgement
-from relkit.audit.policy import Policy, policy_here
+from relkit.audit.policy import policy_here
 from relkit.audit.request import Request
-from relkit.audit.selection import advisory_service, chosen_checks, not_asked
+from relkit.audit.selection import advisory_service, asked_in_vain, chosen_checks, not_asked
 from relkit.audit.waivers import Judge
 from relkit.dependencies.dependency import Inventory, Package
-from relkit.dependencies.tree import DiskTree, label
-from relkit.model.report import Report, Result, Status
+from relkit.dependencies.tree import DiskTree
+from relkit.model.report import Report, Status
 
 Resolve = Callable[[Inventory], Inventory]
 
@@ -50,7 +51,10 @@ def audit(request: Request) -> Report:
     checks = list(chosen_checks(request, rules, public, service))
     judge = Judge(policy)
     results = [result for each in inventories for result in Judgement(each, judge, change).results(checks)]
-    results += _coverage(request, found, inventories, policy, has_results=bool(results))
+    results += asked_in_vain(request, policy.rules)
+    if not results and any(each.packages for each in inventories):
+        results.append(NO_CHECK_APPLIED)
+    results += account_for_files(request.paths, found, inventories, policy)
     incomplete = {result.check for result in results if result.status is Status.UNCHECKED}
     results += judge.review_ignores(
         [check.name for check in checks], incomplete, base.policy.rules.ignore if base else ()
@@ -86,29 +90,3 @@ def _environments(request: Request) -> list[Inventory]:
     from relkit.audit.inputs.environment import read_environment
 
     return [read_environment(folder) for folder in request.environments]
-
-
-def _coverage(
-    request: Request, found: Found, inventories: Sequence[Inventory], policy: Policy, *, has_results: bool
-) -> Iterator[Result]:
-    """Says so where a file was left out, has no dependencies, or a path gave nothing to audit."""
-    for path in sorted((*found.excluded, *found.inventories)):
-        if rule := policy.exclusion_of(path):
-            yield Result("input", Status.IGNORED, label(path), f"excluded: {rule.reason}", label(path))
-    for each in inventories:
-        if each.members and not each.packages:
-            yield Result("input", Status.PASS, each.file, "it has no dependencies", each.file)
-    telling = [path for path, each in found.inventories.items() if each.packages or each.members]
-    folders = {path.parent for path in telling}
-    telling += [path for path in found.locked_manifests if path.parent in folders]
-    covered = {place for path in telling for place in (path, *path.parents)}
-    # Beside others, a path whose files are all excluded has been accounted for.
-    covered |= {place for path in found.excluded for place in (path, *path.parents) if telling}
-    for path in request.paths:
-        if path not in covered:
-            detail = "there is nothing to audit: no lockfile, manifest or SBOM here lists a package"
-            yield Result("input", Status.UNCHECKED, label(path), detail)
-    if not has_results and any(each.packages for each in inventories):
-        yield Result(
-            "input", Status.UNCHECKED, "audit", "there is nothing to audit: no check applied to any package"
-        )

@@ -13,7 +13,7 @@ class Request:
     paths: tuple[Path, ...]
     environments: tuple[Path, ...]
     base: str | None
-    checks: tuple[str, ...]
+    only: tuple[str, ...]
     offline: bool
     database: Path | None
     database_max_age: int
@@ -21,3 +21,7 @@ class Request:
     """Set to refresh the database."""
     osv_url: str
     deps_dev_url: str
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        return self.only or CHECKS

@@ -12,6 +12,7 @@ from relkit.audit.checks.source import SourceCheck
 from relkit.audit.request import CHECKS, Request
 from relkit.dependencies.dependency import Dependency
 from relkit.model.config.audit import AuditPolicy
+from relkit.model.report import Result, Status
 
 _TOPICS = {
     "advisory": "advisories",
@@ -58,13 +59,18 @@ def chosen_checks(
         yield YankedCheck(public, offline=request.offline)
 
 
+def asked_in_vain(request: Request, policy: AuditPolicy) -> Iterator[Result]:
+    """A check that was asked for by name must not pass for want of a policy."""
+    for check, key in _unset_keys(policy).items():
+        # Git dependencies are checked with no list of sources.
+        if check in request.only and check != "source":
+            yield Result(
+                check, Status.UNCHECKED, _TOPICS[check], f"there is no policy; set {key} under [audit]"
+            )
+
+
 def not_asked(request: Request, policy: AuditPolicy) -> Iterator[str]:
-    unset = {
-        "license": policy.licenses.allow is None and "licenses.allow",
-        "source": policy.sources.allow is None and "sources.allow",
-        "ban": not policy.ban and "ban",
-        "yanked": not policy.yanked and "yanked",
-    }
+    unset = _unset_keys(policy)
     for check in CHECKS:
         if check not in request.checks:
             yield f"{_TOPICS[check]}: add --only {check}, or leave --only out"
@@ -76,6 +82,16 @@ def not_asked(request: Request, policy: AuditPolicy) -> Iterator[str]:
         yield "the licences of development dependencies: set licenses.development = true under [audit]"
     if not request.paths:
         yield "lockfiles: name a folder beside --env"
+
+
+def _unset_keys(policy: AuditPolicy) -> dict[str, str]:
+    keys = {
+        "license": ("licenses.allow", policy.licenses.allow is not None),
+        "source": ("sources.allow", policy.sources.allow is not None),
+        "ban": ("ban", bool(policy.ban)),
+        "yanked": ("yanked", bool(policy.yanked)),
+    }
+    return {check: key for check, (key, is_set) in keys.items() if not is_set}
 
 
 def _license_check(request: Request, policies: Sequence[AuditPolicy], public: Sequence[Dependency]) -> Check:

@@ -101,7 +101,7 @@ def command(
         paths=tuple(dict.fromkeys(map(_located, paths or (() if environments else (Path(),))))),
         environments=tuple(dict.fromkeys(map(absolute, environments))),
         base=base,
-        checks=only or CHECKS,
+        only=only,
         offline=offline or db is not None,
         database=db,
         database_max_age=db_max_age,

@@ -71,8 +71,9 @@ class Inventory:
     """The purls that the project itself asks for."""
     graph: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """What each purl or member needs at run time. Absent where the file does not tell."""
+    pins: Mapping[Dependency, str] = field(default_factory=dict)
+    """The lines of a requirements file that are resolved together with those among `skipped`."""
     constraints: tuple[str, ...] = ()
-    """For resolving the requirements among `skipped`."""
     caveat: str | None = None
     """What the file may leave out."""
 

@@ -231,7 +231,14 @@ def test_leaving_advisories_out_is_said(gate):
 
 
 def test_a_run_in_which_no_check_applies_does_not_pass(gate):
-    assert "no check applied" in gate.write(BAD).online("--only=license").exits(3).detail("unchecked")
+    assert "no check applied" in gate.write(BAD).online("--only=source").exits(3).detail("unchecked")
+
+
+@pytest.mark.parametrize("check", ["license", "ban", "yanked"])
+def test_a_check_that_is_asked_for_by_name_needs_a_policy(gate, check):
+    gate.write({"requirements.txt": "fine==1\n"}).run("--only=advisory", "--only", check).exits(3).detail(
+        "unchecked", check
+    )
 
 
 def test_offline_with_no_database_is_unchecked(gate):

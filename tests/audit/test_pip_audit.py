@@ -45,13 +45,14 @@ def test_unpinned_requirements_are_resolved_from_wheels(gate, index, resolve, tm
     mark = tmp_path / "ran"
     index.files |= wheel("top", "1.0", "bad<2", "setuptools") | wheel("bad", "1.0.0") | wheel("bad", "2.0.0")
     index.files |= telltale_sdist("top", "2.0", mark)
-    wanted = '["top>=1", "acme-own", "other; sys_platform == \'nowhere\'"]'
-    project = f'[project]\nname = "app"\ndependencies = {wanted}\n'
-    gate.write({"pyproject.toml": project}, 'private = [{ package = "acme-*", reason = "ours" }]')
+    index.files |= wheel("pinned", "1.0", "worse") | wheel("worse", "1.0.0")
+    elsewhere = "other; sys_platform == 'nowhere'\nwindows==1; sys_platform == 'nowhere'\n"
+    wanted = f"top>=1\npinned==1.0.0\nacme-own\nacme-lib==1\n{elsewhere}"
+    gate.write({"requirements.txt": wanted}, 'private = [{ package = "acme-*", reason = "ours" }]')
     outcome = resolve().exits(1)
-    assert outcome.subjects("fail") == ["pkg:pypi/bad@1.0.0"]
+    assert outcome.subjects("fail") == ["pkg:pypi/bad@1.0.0", "pkg:pypi/worse@1.0.0"]
     assert outcome.subjects("unchecked") == ["pkg:pypi/other"]
-    assert outcome.detail("pass").startswith("2 of ")
+    assert outcome.detail("pass").startswith("4 of ")
     assert not mark.exists()
     assert not any("acme" in each.path for each in index.requests)
 
@@ -60,7 +61,7 @@ def test_a_wheel_cannot_have_pip_build_what_it_links_to(gate, index, resolve, tm
     mark = tmp_path / "ran"
     index.files |= wheel("top", "1.0", f"inner @ {index.url}/files/inner-1.0.tar.gz")
     index.files |= telltale_sdist("inner", "1.0", mark)
-    gate.write({"requirements.txt": "top\n"})
+    gate.write({"pyproject.toml": '[project]\nname = "app"\ndependencies = ["top"]\n'})
     assert "wheels only" in resolve().exits(3).detail("unchecked")
     assert "/files/inner-1.0.tar.gz" in [each.path for each in index.requests]
     assert not mark.exists()
@@ -69,4 +70,11 @@ def test_a_wheel_cannot_have_pip_build_what_it_links_to(gate, index, resolve, tm
 def test_a_requirements_file_cannot_send_out_a_variable(gate, index, resolve):
     gate.write({"requirements.txt": f"-i {index.url}/${{HOME}}\ntop\n"})
     assert "environment variable" in resolve().exits(3).detail("unchecked")
+    assert index.requests == []
+
+
+def test_a_marker_cannot_carry_an_option_to_pip(gate, index, resolve):
+    requirement = r"top; os_name != 'x\\n-r other.txt'"
+    gate.write({"pyproject.toml": f'[project]\nname = "app"\ndependencies = ["{requirement}"]\n'})
+    assert "take for an option" in resolve().exits(3).detail("unchecked")
     assert index.requests == []

@@ -177,3 +177,8 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(tree, "FILE_LIMIT", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path, {"go.mod": SAMPLES["go.mod"]})
+
+
+def test_a_go_mod_that_go_would_read_as_one_line_is_an_error(tmp_path):
+    with pytest.raises(InputError, match="line 1"):
+        read(tmp_path, {"go.mod": SAMPLES["go.mod"].replace("\n", "\r")})

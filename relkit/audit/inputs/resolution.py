@@ -1,10 +1,11 @@
 """Turns unpinned Python requirements into the versions that pip would install today."""
 
-from collections import Counter
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_version
 
 from relkit.audit.inputs import pip_audit
 from relkit.audit.unknown import Unknown
@@ -15,6 +16,10 @@ from relkit.system.errors import IncompleteError
 from relkit.system.urls import is_secure
 
 Question = tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]
+"""Requirements, constraints and indexes."""
+
+# pip would fill in ${NAME}, which may be a secret, and a marker's quotes can hold a new line or an option.
+_NOT_PLAIN = re.compile(r"\$\{| -|[^ -~]")
 
 
 class Resolver:
@@ -41,7 +46,10 @@ class Resolver:
         resolved = {each for each in here if each.name in versions}
 
         stated = {each.name: each for each in here}
-        known = {each.purl for each in inventory.dependencies}
+        known = {
+            (each.name, canonicalize_version(each.version))
+            for each in (*inventory.dependencies, *inventory.pins)
+        }
         first = wanted[0]
         found = [
             Dependency(
@@ -54,7 +62,7 @@ class Resolver:
                 first.development,
             )
             for name, version in versions.items()
-            if PYPI.purl(name, version) not in known and name not in inventory.members
+            if (name, canonicalize_version(version)) not in known and name not in inventory.members
         ]
         return replace(
             inventory,
@@ -68,14 +76,16 @@ class Resolver:
         )
 
     def _ask(self, inventory: Inventory, wanted: Sequence[Skipped]) -> dict[str, str] | Unknown:
-        copies = Counter(each.name for each in inventory.dependencies)
-        pins = [f"{e.name}=={e.version}" for e in inventory.dependencies if copies[e.name] == 1]
-        requirements = tuple(sorted({str(each.requirement) for each in wanted}))
-        constraints = tuple(sorted((*inventory.constraints, *pins)))
+        pins = (line for pin, line in inventory.pins.items() if not self._is_private(pin))
+        requirements = tuple(sorted({*pins, *(str(each.requirement) for each in wanted)}))
+        # Development is resolved second, around what ships.
+        shipped = (
+            f"{each.name}=={each.version}" for each in inventory.dependencies if each not in inventory.pins
+        )
+        constraints = tuple(sorted((*inventory.constraints, *shipped)))
         indexes = (wanted[0].source.url, *wanted[0].source.extra_urls)
-        # pip would put the value of ${NAME} there, which may be a secret.
-        if any("${" in each for each in (*requirements, *constraints, *indexes)):
-            return Unknown("the file uses an environment variable")
+        if any(_NOT_PLAIN.search(each) for each in (*requirements, *constraints, *indexes)):
+            return Unknown("the file uses an environment variable, or text that pip would take for an option")
         if not all(is_secure(url) for url in indexes if url):
             return Unknown("the file names an index that is not HTTPS")
         question = (requirements, constraints, indexes)

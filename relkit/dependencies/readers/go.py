@@ -49,6 +49,8 @@ def read(path: Path, tree: Tree) -> Inventory:
     single = {each.verb: each for each in directives}
     if "module" not in single:
         raise MalformedError("it has no `module` line")
+    if len(single["module"].words) != 1:
+        raise single["module"].malformed()
     replacements = dict(_replacement(each) for each in directives if each.verb == "replace")
     hashes = _hashes(path.with_name("go.sum"), tree)
 
@@ -71,7 +73,7 @@ def read(path: Path, tree: Tree) -> Inventory:
     inventory = Inventory(
         file,
         (*dependencies.values(), *runtime),
-        members=frozenset(single["module"].words[:1]),
+        members=frozenset(single["module"].words),
         direct=frozenset(direct | {each.purl for each in runtime}),
     )
     if not required or (language and tuple(map(int, _go_version(language).group(1, 2))) >= _FIRST_COMPLETE):

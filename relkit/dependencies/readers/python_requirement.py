@@ -20,7 +20,7 @@ def unpinned(
     name = PYPI.canonical(requirement.name)
     if requirement.url:
         return linked(requirement.url, name, file, line, development=development)
-    reason = "it is not pinned to one version"
+    reason = "no lockfile fixes its version and what it needs"
     return Skipped(reason, file, line, PYPI, name, index, development, requirement=str(requirement))
 
 

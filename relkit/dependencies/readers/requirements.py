@@ -42,16 +42,18 @@ def read(path: Path, tree: Tree) -> Inventory:
     dependencies = tuple(each for each in packages if isinstance(each, Dependency))
     # pip installs a file with hashes only if it lists all that is needed, also by the project's own folders.
     is_complete = any(each.hash_options for each in lines.requirements)
+    stated = list(zip(packages, lines.requirements, strict=True))
     skipped = [
         package
-        for package, stated in zip(packages, lines.requirements, strict=True)
-        if isinstance(package, Skipped) and not (is_complete and _is_folder(stated, package))
+        for package, each in stated
+        if isinstance(package, Skipped) and not (is_complete and _is_folder(each, package))
     ]
     skipped += [replace(each, development=development) for each in lines.unreadable]
     return Inventory(
         label(path),
         dependencies,
         tuple(skipped),
+        pins={package: str(each.req) for package, each in stated if isinstance(package, Dependency)},
         constraints=tuple(str(each.req) for each in lines.constraints if each.req and not each.link),
         caveat=None if is_complete or not dependencies else _INCOMPLETE.format(label(path)),
     )
@@ -63,7 +65,7 @@ def _gather(path: Path, tree: Tree, lines: _Lines, *, as_constraints: bool) -> N
     for number, parsed in _parse(tree.read(path), file):
         if parsed is None:
             # The line is not quoted: an included file could be anything, and hold a secret.
-            lines.unreadable.append(Skipped("pip would not accept this line", file, number))
+            lines.unreadable.append(Skipped("relkit cannot read this line as a requirement", file, number))
         elif isinstance(parsed, pip.InstallRequirement):
             (lines.constraints if as_constraints else lines.requirements).append(parsed)
         else:
@@ -120,10 +122,10 @@ def _package(stated: Any, index: Source, development: bool) -> Package:
     name = PYPI.canonical(stated.req.name) if stated.req else None
     if stated.link or name is None:
         return linked(stated.link.url if stated.link else "", name, file, line, development=development)
+    stated.req.marker = stated.marker
     pins = [each.version for each in stated.req.specifier if each.operator in ("==", "===")]
     if len(pins) == 1 and not pins[0].endswith("*"):
         return Dependency(PYPI, name, pins[0], file, line, index, development, tuple(stated.hash_options))
-    stated.req.marker = stated.marker
     return unpinned(stated.req, file, line, development=development, index=index)
 
 
