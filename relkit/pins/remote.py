@@ -76,12 +76,11 @@ class Remote:
         if not token:
             return env
         given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        return env | {
-            "GIT_CONFIG_COUNT": str(given + 1),
-            f"GIT_CONFIG_KEY_{given}": f"credential.{server}.helper",
-            f"GIT_CONFIG_VALUE_{given}": _TOKEN_HELPER,
-            "RELKIT_GIT_TOKEN": token,
-        }
+        # The empty value puts the user's own helpers aside, as git would have them store the token.
+        for index, helper in enumerate(("", _TOKEN_HELPER), start=given):
+            env[f"GIT_CONFIG_KEY_{index}"] = f"credential.{server}.helper"
+            env[f"GIT_CONFIG_VALUE_{index}"] = helper
+        return env | {"GIT_CONFIG_COUNT": str(given + 2), "RELKIT_GIT_TOKEN": token}
 
 
 class Server:

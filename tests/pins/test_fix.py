@@ -150,13 +150,15 @@ def test_an_address_that_is_not_https_is_refused(tmp_path, variable):
     assert variable in pin(tmp_path, workflow("a/b@v1"), code=2, env={variable: "not-an-address"})[1]
 
 
-def test_the_token_opens_a_private_repository_and_is_never_printed(tmp_path, server):
+def test_the_token_opens_a_private_repository_and_is_never_printed_or_stored(tmp_path, home, server):
+    write_files(home, {".gitconfig": "[credential]\nhelper = store\n"})
     sha = server.commit("a/b", tag="v1")
     server.token = "private-token"
     pin(tmp_path, workflow("a/b@v1"), code=3)
     text, said = pin(tmp_path, workflow("a/b@v1"), "--verbose", env={"GH_TOKEN": server.token})
     assert text == workflow(f"a/b@{sha} # v1")
     assert server.token not in said
+    assert not (home / ".git-credentials").exists()
 
 
 def test_the_token_goes_neither_across_a_redirect_nor_to_a_registry(tmp_path, server, registry):
