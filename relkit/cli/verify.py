@@ -4,10 +4,6 @@ from typing import Any
 import click
 
 from relkit.cli.reporting import finish, format_option
-from relkit.model.version import Version
-from relkit.verify.flags import TrustFlags
-from relkit.verify.request import Request
-from relkit.verify.run import verify_project, verify_targets
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -67,18 +63,25 @@ def command(
     for name, value in (trust | {"version": version}).items():
         if value == "":
             raise click.UsageError(f"--{name.replace('_', '-')} is empty")
-    flags = TrustFlags(**trust)
-    request = Request(Version.parse(version) if version else None, bundle, source, online)
-    if online and flags.offline:
+    if online and trust["offline"]:
         raise click.UsageError("--online and --offline contradict each other")
-    if not workflows:
-        finish(
-            verify_targets(what, flags, request) if what else verify_project(flags, request), report_format
-        )
-    if flags.concern_a_release or request.concerns_a_release:
-        raise click.UsageError(
-            "--workflows checks no release; for the pins that a release was built with, use --source"
-        )
-    from relkit.pins.check import check_workflows
+    is_about_a_release = any((bundle, version, source, *(trust | {"offline": False}).values()))
+    if workflows and is_about_a_release:
+        raise click.UsageError("--workflows checks no release; for the pins that built one, use --source")
+    if workflows:
+        from relkit.pins.check import check_workflows
 
-    finish(check_workflows([Path(path) for path in what], online=online), report_format)
+        finish(check_workflows([Path(path) for path in what], online=online), report_format)
+
+    from relkit.model.version import Version
+    from relkit.verify.flags import TrustFlags
+    from relkit.verify.request import Request
+    from relkit.verify.run import verify_project, verify_targets
+
+    flags, request = (
+        TrustFlags(**trust),
+        Request(Version.parse(version) if version else None, bundle, source, online),
+    )
+    if what:
+        finish(verify_targets(what, flags, request), report_format)
+    finish(verify_project(flags, request, needs_a_release=is_about_a_release), report_format)

@@ -97,13 +97,11 @@ def _why_nothing(
     causes = list(dict.fromkeys(problem for each in gathered for problem in each.problems))[:MOST_CAUSES]
     if sources := [bundle.source for each in gathered for bundle in each.bundles]:
         causes.insert(0, f"its digest is not in {sources[0] if len(sources) == 1 else 'any bundle'}")
-    elif causes:
-        pass
-    elif store:
-        causes = [f"GitHub has no attestation for it in {store.path}, or shows it only to a GH_TOKEN"]
-    elif listing.is_sealed_release:
+    elif not causes and listing.is_sealed_release and not store:
         return "is missing"
-    else:
+    elif not causes and store:
+        causes = [f"GitHub has no attestation for it in {store.path}, or shows it only to a GH_TOKEN"]
+    elif not causes:
         offline = ", and --offline forbids asking GitHub" if trust.offline and trust.identity else ""
         causes = [f"no bundle came with it{offline}; name one with --bundle"]
     return f"{'not signed' if trust.signature_only else 'not attested'}: {'; '.join(causes)}"

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from relkit.model.config.document import Config
 from relkit.model.config.load import find_config, load_settings, load_workspace
-from relkit.model.config.project import Project
-from relkit.model.repository import GITHUB, GITHUB_ISSUER, Repository
+from relkit.model.repository import GITHUB, Repository, actions_issuer
 from relkit.model.version import version_in_tag
 from relkit.provenance.identity import IdentityPolicy
 from relkit.provenance.keys import PublicKey
@@ -42,10 +42,6 @@ class TrustFlags:
     dev: bool = False
 
     @property
-    def concern_a_release(self) -> bool:
-        return self != TrustFlags(offline=self.offline)
-
-    @property
     def narrows_the_identity(self) -> bool:
         named = (self.signer_workflow, self.source_ref, self.source_digest, self.issuer)
         return any(named) or self.deny_self_hosted_runners
@@ -72,19 +68,25 @@ def resolve_trust(flags: TrustFlags, target: Target) -> Trust:
 
 
 def _named(flags: TrustFlags, target: Target) -> Trust:
-    repository = repository_named(flags.repo) if flags.repo else None
-    if isinstance(target, OnGitHub) and not repository:
-        # A reusable workflow's identity is the same for every repository that calls it.
-        is_workflow = (flags.identity or "").lower().startswith(f"{target.repository.server}/")
-        repository = (
-            target.repository if is_workflow or (flags.narrows_the_identity and not flags.identity) else None
-        )
+    repository = repository_named(flags.repo) if flags.repo else _repository_in_the_address(flags, target)
     return Trust(
         origin=", ".join(["the command line", *map(str, flags.key)]),
         files=flags.key,
         keys=tuple(map(PublicKey.read, flags.key)),
         identity=_policy(repository, flags.identity) if repository or flags.identity else None,
     )
+
+
+def _repository_in_the_address(flags: TrustFlags, target: Target) -> Repository | None:
+    """It stands for --repo, unless the signer is a key alone, or no workflow."""
+    if not isinstance(target, OnGitHub):
+        return None
+    if flags.identity:
+        # A reusable workflow's identity is the same for every repository that calls it.
+        return (
+            target.repository if flags.identity.lower().startswith(f"{target.repository.server}/") else None
+        )
+    return target.repository if flags.narrows_the_identity else None
 
 
 def _implied(flags: TrustFlags, target: Target) -> Trust:
@@ -96,41 +98,34 @@ def _implied(flags: TrustFlags, target: Target) -> Trust:
         refuse_from_inside([path], target.folder, at_any_depth=is_whole)
     workspace = load_workspace(Path()) if path and load_settings(Path()).project else None
     if flags.dev:
-        return project_trust(workspace, dev=True) if workspace else development_trust()
-    if isinstance(target, OnGitHub) and not (
-        workspace and workspace.config.trust.is_set and _is_own(target, workspace.config.project)
-    ):
+        return development_trust(workspace.config.project if workspace else None)
+    if isinstance(target, OnGitHub) and not (workspace and _speaks_for(workspace.config, target)):
         return Trust("the release's address", identity=_policy(target.repository, None))
     if workspace is None:
-        raise UsageError(
-            f"nobody is trusted, since there is no trust flag and no project here; {WHAT_TO_PASS}"
-        )
+        raise UsageError(f"there is no trust flag and no project here, so nobody is trusted; {WHAT_TO_PASS}")
     return project_trust(workspace)
 
 
-def _is_own(target: OnGitHub, project: Project) -> bool:
+def _speaks_for(config: Config, target: OnGitHub) -> bool:
     """In a monorepo, other projects' releases have other tags."""
-    has_own_tag = target.tag is None or version_in_tag(target.tag, project.tag_pattern) is not None
-    return target.repository.url.lower() == project.repository.lower() and (
-        has_own_tag or not project.has_tag_prefix
-    )
+    project = config.project
+    if target.tag and project.has_tag_prefix and not version_in_tag(target.tag, project.tag_pattern):
+        return False
+    return config.trust.is_set and target.repository.url.lower() == project.repository.lower()
 
 
 def _policy(repository: Repository | None, identity: str | None) -> IdentityPolicy:
-    server = repository.server if repository else GITHUB
-    issuer = GITHUB_ISSUER if server == GITHUB else f"{server}/_services/token"
+    issuer = actions_issuer(repository.server if repository else GITHUB)
     return IdentityPolicy(issuer, issuer_is_default=True, repository=repository, identity=identity)
 
 
 def _narrowed(policy: IdentityPolicy, flags: TrustFlags) -> IdentityPolicy:
-    workflow = flags.signer_workflow
+    workflow = flags.signer_workflow and _workflow_address(flags.signer_workflow, policy.repository)
     return replace(
         policy,
         issuer=flags.issuer or policy.issuer,
         issuer_is_default=policy.issuer_is_default and not flags.issuer,
-        signer_workflow=_workflow_address(workflow, policy.repository)
-        if workflow
-        else policy.signer_workflow,
+        signer_workflow=workflow or policy.signer_workflow,
         ref=flags.source_ref or policy.ref,
         commit=flags.source_digest,
         deny_self_hosted=flags.deny_self_hosted_runners,

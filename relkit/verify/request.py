@@ -26,7 +26,3 @@ class Request:
     """Whether the check of pins may use the network."""
     tag: Tag | None = None
     """Set for a release that was downloaded from GitHub."""
-
-    @property
-    def concerns_a_release(self) -> bool:
-        return self != Request(online=self.online)

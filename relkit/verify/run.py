@@ -27,14 +27,14 @@ def verify_targets(arguments: Sequence[str], flags: TrustFlags, request: Request
     return _verify_each(targets, flags, request)
 
 
-def verify_project(flags: TrustFlags, request: Request) -> Report:
+def verify_project(flags: TrustFlags, request: Request, *, needs_a_release: bool) -> Report:
     """The bare `relkit verify`: release/ and this repository's workflows, whichever exist."""
     from relkit.pins.check import check_workflows
     from relkit.pins.selection import select
 
     config = find_config(Path())
     release = (config.parent if config else Path()) / DEFAULT_RELEASE
-    if release.is_dir() or flags.concern_a_release or request.concerns_a_release:
+    if release.is_dir() or needs_a_release:
         report = _verify_each([Local(release)], flags, request)
     else:
         report = Report(

@@ -19,7 +19,7 @@ MOST_KEYS = 100
 def check_sums_signatures(listing: Listing, keys: Sequence[PublicKey]) -> Report:
     """One signature by a trusted key is needed, and none that is there for one may be wrong."""
     if not (listing.folder and listing.sums):
-        return _report([_failed(names.SUMS_SIGNATURE, f"there is no usable {names.SUMS} for it to sign")])
+        return Report((_failed(names.SUMS_SIGNATURE, f"there is no usable {names.SUMS} for it to sign"),))
     folder, sums = listing.folder, listing.sums[0].file.data or b""
     further = [
         _check(folder, names.further_signature(key.id), sums, [key])
@@ -28,12 +28,12 @@ def check_sums_signatures(listing: Listing, keys: Sequence[PublicKey]) -> Report
     ]
     first = _check(folder, names.SUMS_SIGNATURE, sums, keys)
     if first.status is Status.PASS or names.SUMS_SIGNATURE not in listing.present or not further:
-        return _report([first, *further])
+        return Report((first, *further))
     # It may be by a rotation's other key. The signed release.json, where present, tells that from damage.
     others = listed_keys(listing.manifest)
     if others and _check(folder, names.SUMS_SIGNATURE, sums, others).status is Status.FAIL:
-        return _report([first, *further])
-    return _report(further)
+        return Report((first, *further))
+    return Report(tuple(further))
 
 
 def signature_names(manifest: Manifest) -> set[str]:
@@ -73,7 +73,3 @@ def _check(folder: Path, name: str, sums: bytes, keys: Sequence[PublicKey]) -> R
 
 def _failed(name: str, detail: str) -> Result:
     return Result("signature", Status.FAIL, name, detail)
-
-
-def _report(results: Iterable[Result]) -> Report:
-    return Report(tuple(results))

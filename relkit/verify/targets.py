@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from relkit.model.repository import GITHUB, Repository
+from relkit.model.repository import GITHUB, Repository, home_server
 from relkit.system.errors import UsageError
 from relkit.system.urls import is_secure
 
@@ -70,7 +70,7 @@ def parse_targets(arguments: Sequence[str]) -> list[Target]:
 def repository_named(name: str) -> Repository:
     """OWNER/REPO on GITHUB_SERVER_URL, or a repository's web address."""
     try:
-        return Repository.parse(name if "://" in name else f"{_home_server()}/{name}")
+        return Repository.parse(name if "://" in name else f"{home_server()}/{name}")
     except ValueError as error:
         raise UsageError(f"{name!r} should be OWNER/REPO, or a repository's web address") from error
 
@@ -94,7 +94,7 @@ def _remote(argument: str) -> Served | OnGitHub:
     if "?" in url or "@" in url.split("/")[2]:
         raise UsageError("a release's URL is that of a folder, with no query, user name or password")
     page = _RELEASE_PAGE.fullmatch(url)
-    if page and (repository := repository_named(page["repository"])).server in (GITHUB, _home_server()):
+    if page and (repository := repository_named(page["repository"])).server in (GITHUB, home_server()):
         return OnGitHub(repository, _tag(unquote(page["tag"])) if page["tag"] else None)
     return Served(url)
 
@@ -103,9 +103,3 @@ def _tag(name: str) -> str:
     if not name.isprintable() or ".." in name or " " in name:
         raise UsageError(f"{name!r} is not a tag's name")
     return name
-
-
-def _home_server() -> str:
-    from relkit.github.api import home_server
-
-    return home_server()

@@ -67,6 +67,11 @@ def test_the_other_instances_root_fails(cases, data, name, root):
     verify(*given, exits=1).says("fail", cases[name]["digest"], "trusted root")
 
 
+def test_a_certificate_with_no_issuer_fails_where_one_is_named(cases, data):
+    given = [*arguments(cases["release-multi-subject"], data), "--trusted-root", data / "roots/github.json"]
+    assert "found none" in str(verify(*given, "--issuer", "https://issuer.example", exits=1).details("fail"))
+
+
 def test_an_unsupported_entry_from_the_wrong_signer_fails(cases, data):
     given = arguments(cases["npm-jsonl-two-bundles"], data)
     verify(*given, "--repo", "acme/hello", "--offline", exits=1)

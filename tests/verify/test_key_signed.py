@@ -282,3 +282,9 @@ def test_a_project_accepts_only_what_relkit_sealed(signed, tmp_path):
     )
     verify(tmp_path, "--signature-only", "--key", signed.public_key, exits=0)
     verify(tmp_path, "--signature-only", cwd=signed.root, exits=1).says("fail", "SHA256SUMS", "release.json")
+
+
+def test_a_changed_manifest_has_no_say(check, release):
+    manifest = release / "release.json"
+    manifest.write_text(manifest.read_text().replace("1.0.0", "2.0.0"))
+    assert "version" not in check(release, "--signature-only", "--version", "2.0.0", exits=1).checks_passed

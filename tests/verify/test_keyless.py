@@ -196,3 +196,12 @@ def test_one_kind_of_trust_does_not_claim_the_other(both, acme):
     assert "provenance" not in by_key.checks_passed and "--repo" in by_key.not_asked
     by_workflow = verify(both.release, *acme, exits=0)
     assert "signature" not in by_workflow.checks_passed and "--key" in by_workflow.not_asked
+
+
+def test_only_a_signed_manifest_excuses_the_provenance(both, signed):
+    verify(both.release, "--key", signed.public_key, exits=1).says("fail", BUNDLE, "keyless")
+
+
+def test_the_manifest_must_name_the_certificates_repository(release, attest_again, acme):
+    attest_again(repository="fork/hello")
+    verify(release, *acme, "--repo", "fork/hello", exits=1).says("fail", "hello 1.0.0", "names repository")

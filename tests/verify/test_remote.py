@@ -149,6 +149,13 @@ def test_another_projects_trust_is_not_used(github, bundle, signed):
     assert "key" not in verify("github:acme/hello@v1.2.0", cwd=signed.root, exits=0).facts["trust"]
 
 
+def test_in_a_monorepo_the_tag_says_whose_trust_applies(github, bundle, tmp_path):
+    project = make_project(tmp_path, project={"repository": github.repository, "tag": "cli/v{version}"})
+    for tag, code in (("lib/v1.2.0", 0), ("cli/v1.2.0", 1)):
+        github.add_release(tag, FILES | {"tool.sigstore.json": bundle(ref=f"refs/tags/{tag}")})
+        verify(f"github:acme/hello@{tag}", cwd=project.root, exits=code)
+
+
 def test_a_signature_that_names_no_tag_leaves_the_tag_unchecked(github, signed):
     signature = PrivateKey.read(signed.key).sign(sums_of(FILES))
     github.add_release("v1.2.0", FILES | {"checksums.txt": sums_of(FILES), "checksums.txt.sig": signature})

@@ -36,6 +36,13 @@ def release(rotated, tmp_path):
     return copy_of(rotated.project.release, tmp_path / "release")
 
 
+def attest_again(release, key, **change):
+    sums = (release / "SHA256SUMS").read_bytes()
+    manifest = Manifest.parse((release / "release.json").read_bytes()).model_copy(update=change)
+    subjects = parse_sums(sums, "") | {"SHA256SUMS": sha256(sums)}
+    (release / BUNDLE).write_bytes(attest_with_key(subjects, manifest, key))
+
+
 def test_either_key_will_do(rotated, release):
     verify(release, "--key", rotated.project.public_key, exits=0).says("pass", "SHA256SUMS.sig")
     verify(release, cwd=rotated.project.root, exits=0).says("pass", rotated.signature)
@@ -54,7 +61,8 @@ def test_the_untrusted_key_cannot_change_the_release(rotated, release):
     rewrite_sums(release)
     first = PrivateKey.read(rotated.project.key)
     (release / "SHA256SUMS.sig").write_bytes(first.sign((release / "SHA256SUMS").read_bytes()))
-    verify(release, *rotated.flags, exits=1).says("fail", rotated.signature, "rewritten")
+    attest_again(release, first)
+    verify(release, *rotated.flags, exits=1).says("fail", rotated.signature, "rewritten").says("fail", BUNDLE)
     (release / rotated.signature).unlink()
     verify(release, *rotated.flags, exits=1).says("fail", "SHA256SUMS.sig", "another key")
 
@@ -63,12 +71,8 @@ def test_the_untrusted_key_cannot_change_the_release(rotated, release):
     ("change", "stranger", "code"), [({}, False, 0), ({"commit": "f" * 40}, False, 1), ({}, True, 1)]
 )
 def test_the_untrusted_key_cannot_change_the_provenance(rotated, release, change, stranger, code):
-    sums = (release / "SHA256SUMS").read_bytes()
-    manifest = Manifest.parse((release / "release.json").read_bytes()).model_copy(update=change)
     key = PrivateKey.generate() if stranger else PrivateKey.read(rotated.project.key)
-    (release / BUNDLE).write_bytes(
-        attest_with_key(parse_sums(sums, "") | {"SHA256SUMS": sha256(sums)}, manifest, key)
-    )
+    attest_again(release, key, **change)
     verify(release, *rotated.flags, exits=code).says("fail" if code else "pass", BUNDLE)
 
 
