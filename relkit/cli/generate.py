@@ -3,6 +3,8 @@ from pathlib import Path
 import click
 
 from relkit.model.config.load import load_workspace
+from relkit.model.report import Status
+from relkit.pins.check import check_workflows
 from relkit.scaffold.generate import plan_changes
 from relkit.system import console
 from relkit.system.errors import CheckError
@@ -34,3 +36,6 @@ def command(check: bool) -> None:
         for change in changes:
             change.apply()
             console.result(console.printable(f"{'Wrote' if change.new else 'Removed'} {change.name}"))
+        pins = check_workflows([change.path for change in changes if change.new])
+        if pins.count(Status.FAIL):
+            console.warn("a step from relkit.toml is not pinned, so the gate will fail; run `relkit pin`")

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from relkit.model.config.document import Config
 from relkit.model.placeholders import fill
-from relkit.model.repository import GITHUB
+from relkit.model.repository import home_server
 from relkit.model.validation import validate
 from relkit.model.version import Version
 from relkit.provenance.statement import slsa_statement
@@ -180,10 +180,9 @@ def _fetch_token() -> str:
 
 def _claims(token: str) -> Identity:
     source = "this job's identity token"
-    server = (os.environ.get("GITHUB_SERVER_URL") or GITHUB).rstrip("/")
     try:
         _header, payload, _signature = token.split(".")
-        claims = {**parse_json(urlsafe_b64decode(f"{payload}=="), source), "server": server}
+        claims = {**parse_json(urlsafe_b64decode(f"{payload}=="), source), "server": home_server()}
         return validate(Identity, claims, source)
     except (ValueError, TypeError, InputError) as error:
         raise IncompleteError(f"GitHub Actions gave a token that relkit cannot read: {error}") from error

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from relkit.dependencies.release_locks import release_inventories
+from relkit.audit.inputs import discovery as lockfiles
 from relkit.dependencies.spdx import spdx_expression
+from relkit.dependencies.tree import DiskTree
 from relkit.model.config.document import Config
 from relkit.model.config.load import CONFIG_NAME, Workspace
 from relkit.model.validation import validate
@@ -94,6 +95,7 @@ def _tables(root: Path, draft: Draft, answers: Answers, source: str) -> Tables:
     tables: Tables = {
         "project": project,
         "build": {**draft.build, "include": shipped_documents(root) if has_archives else None},
+        "sbom": dict(draft.sbom),
         "trust": {"keys": [PUBLIC_KEY]},
         "ci": {"relkit-source": source, **draft.ci, "setup": setup},
     }
@@ -107,14 +109,24 @@ def _settle(root: Path, tables: Tables, is_public: bool | None) -> Tables:
     ci = dict(tables["ci"])
     if foreign_files(pipeline):
         ci["prefix"] = f"{pipeline.prefix}relkit-"
-    inventories = release_inventories(workspace).values()
-    if all(each.skipped and not each.dependencies for each in inventories):
+    if not _can_audit(root):
         ci["audit"] = False
     settled = tables | {"ci": ci}
     if origins.is_public(workspace.config.project.home) if is_public is None else is_public:
         workflow = Pipeline.of(_workspace(root, settled)).paths["release"]
         return settled | {"trust": {"workflow": workflow, **tables["trust"]}}
     return settled
+
+
+def _can_audit(root: Path) -> bool:
+    """Where `relkit audit` could check nothing, the gate would stop every release."""
+    found = lockfiles.discover([root], DiskTree(), lambda _path: False)
+    return any(
+        each.dependencies
+        or any(one.requirement for one in each.skipped)
+        or (each.members and not each.skipped)
+        for each in found.inventories.values()
+    )
 
 
 def _version_file(root: Path, stated: str | None) -> str | None:

@@ -8,9 +8,9 @@ from urllib.request import url2pathname
 
 from pydantic import BaseModel
 
-from relkit.github.api import Api, home_server
+from relkit.github.api import Api
 from relkit.model.config.ci import is_git_source
-from relkit.model.repository import GITHUB, Repository
+from relkit.model.repository import GITHUB, Repository, home_server
 from relkit.pins.refs import Refs
 from relkit.system import git
 from relkit.system.errors import IncompleteError, UsageError
@@ -78,7 +78,7 @@ def relkit_source(given: str | None) -> str:
 def _resolved(given: str) -> str:
     parts = re.fullmatch(r"(?P<address>(\w[\w+]*://[^/]*|[\w.-]+@[\w.-]+:)?[^@]+)(@(?P<ref>[^@]+))?", given)
     address, ref = (parts["address"], parts["ref"] or "HEAD") if parts else ("", "")
-    is_folder = bool(address) and Path(address).is_dir()
+    is_folder = bool(address) and Path(address, ".git").exists()
     url = (
         Path(address).resolve().as_uri()
         if is_folder

@@ -1,11 +1,12 @@
 """The part of relkit.toml that follows from a project's own files."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from relkit.dependencies.shape import Table, as_table
+from relkit.dependencies.shape import MalformedError, Table, as_table
+from relkit.model.names import is_portable
 from relkit.system import git
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import parse_json, parse_toml
@@ -28,6 +29,7 @@ class Draft:
     overrides: Mapping[str, Table] = field(default_factory=dict)
     """[target.X]"""
     ci: Table = field(default_factory=dict)
+    sbom: Table = field(default_factory=dict)
     script: str | None = None
     """The name of a build script to write, from the template of that name."""
     script_values: Mapping[str, Any] = field(default_factory=dict)
@@ -39,6 +41,12 @@ class Draft:
     @property
     def has_program(self) -> bool:
         return "binaries" in self.build
+
+
+def binaries_in(folder: str, programs: Collection[str]) -> list[str]:
+    if unfit := [name for name in programs if not is_portable(name)]:
+        raise MalformedError(f"the program {unfit[0]!r} needs a name of letters, digits and . _ + @ -")
+    return [f"{folder}/{name}{{exe}}" for name in programs]
 
 
 def read_manifest(path: Path) -> Table:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from relkit.scaffold.actions import pinned
-from relkit.scaffold.projects.draft import MANIFEST_LIMIT, OUT, Draft, from_top
+from relkit.scaffold.projects.draft import MANIFEST_LIMIT, OUT, Draft, binaries_in, from_top
 from relkit.system import git
 from relkit.system.errors import InputError
 from relkit.system.files import KIB, open_regular, read_bytes
@@ -40,7 +40,7 @@ def read(root: Path) -> Draft | None:
             "targets": list(_TARGETS),
             "command": ["go", "build", *flags, "-o", f"{OUT}/{{target}}/", *programs.values()],
             "env": {"CGO_ENABLED": "0", "GOOS": "{goos}", "GOARCH": "{goarch}"},
-            "binaries": [f"{OUT}/{{target}}/{name}{{exe}}" for name in programs],
+            "binaries": binaries_in(f"{OUT}/{{target}}", programs),
         },
         ci={"cross-compile": True, "setup": [{"uses": pinned("actions/setup-go"), "with": toolchain}]},
         outputs=(OUT,),

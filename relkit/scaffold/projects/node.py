@@ -5,7 +5,7 @@ from pathlib import Path
 
 from relkit.dependencies.shape import Table, table, text
 from relkit.scaffold.actions import pinned
-from relkit.scaffold.projects.draft import OUT, Draft, from_top, nearest, read_manifest
+from relkit.scaffold.projects.draft import OUT, Draft, binaries_in, from_top, nearest, read_manifest
 
 MANIFEST = "package.json"
 _SCRIPT = "relkit-build.sh"
@@ -30,7 +30,7 @@ def read(root: Path) -> Draft | None:
     binaries = {
         "targets": list(_TARGETS),
         "command": ["sh", _SCRIPT, f"{OUT}/{{target}}", "bun-{goos}-{arch}"],
-        "binaries": [f"{OUT}/{{target}}/{program}{{exe}}" for program in programs],
+        "binaries": binaries_in(f"{OUT}/{{target}}", programs),
     }
     lock = nearest(root, *_INSTALLS)
     version_file = nearest(root, ".nvmrc", ".node-version")

@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from relkit.dependencies.shape import MalformedError, Table, table, text, texts
 from relkit.dependencies.spdx import spdx_expression
 from relkit.scaffold.actions import pinned
-from relkit.scaffold.projects.draft import OUT, Draft, nearest, read_manifest
+from relkit.scaffold.projects.draft import OUT, Draft, binaries_in, nearest, read_manifest
 
 MANIFEST = "pyproject.toml"
 _SCRIPT = "relkit-build.py"
@@ -29,7 +29,7 @@ def read(root: Path) -> Draft | None:
     binaries = {
         "targets": list(_TARGETS),
         "command": ["python3", _SCRIPT, f"{OUT}/{{target}}"],
-        "binaries": [f"{OUT}/{{target}}/{name}{{exe}}" for name in programs],
+        "binaries": binaries_in(f"{OUT}/{{target}}", programs),
     }
     # Wheels from two machines would differ, so one machine's is shipped.
     overrides: dict[str, Table] = {
@@ -49,6 +49,7 @@ def read(root: Path) -> Draft | None:
         build=binaries if programs else {"command": ["python3", _SCRIPT], "assets": _PACKAGES},
         overrides=overrides if programs else {},
         ci={"setup": [setup]},
+        sbom={"environment": f"{OUT}/env"} if programs and not lock else {},
         script=_SCRIPT,
         script_values={"programs": programs, "lock": lock if programs else None, "package": project["name"]},
         outputs=(OUT,),

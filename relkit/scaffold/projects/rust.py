@@ -1,11 +1,12 @@
 """Cargo.toml: a package with programs, or a workspace with one such package."""
 
+import glob
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from relkit.dependencies.shape import Table, reading, required_text, table, tables, text, texts
-from relkit.scaffold.projects.draft import Draft, folders_upwards, read_manifest
+from relkit.scaffold.projects.draft import Draft, binaries_in, folders_upwards, read_manifest
 from relkit.system.errors import UsageError
 
 MANIFEST = "Cargo.toml"
@@ -58,7 +59,7 @@ def read(root: Path) -> Draft | None:
         build={
             "targets": [target for target in _TARGETS if has_musl or target != _MUSL],
             "command": command,
-            "binaries": [f"{output}/{{triple}}/release/{program}{{exe}}" for program in package.programs],
+            "binaries": binaries_in(f"{output}/{{triple}}/release", package.programs),
         },
         overrides={_MUSL: {"setup": [musl_setup]}} if has_musl else {},
         ci={"setup": [add_target]},
@@ -79,8 +80,8 @@ def _choose(root: Path, workspace: Table) -> _Package | None:
     if own := _package(root):
         return own
     patterns = texts(workspace, "default-members") or texts(workspace, "members")
-    inside = (pattern for pattern in patterns if Path(pattern).parts and not Path(pattern).is_absolute())
-    folders = {folder for pattern in inside for folder in root.glob(pattern)}
+    matches = (Path(match) for pattern in patterns for match in glob.glob(pattern, root_dir=root))  # noqa: PTH207
+    folders = {root / match for match in matches if not match.is_absolute()}
     members = sorted(folders - {root / path for path in texts(workspace, "exclude")})
     found = [package for folder in members if (package := _package(folder))]
     # Tools such as xtask are kept off crates.io.
