@@ -141,6 +141,9 @@ def _rate_limit_wait(reply: Reply) -> float | None:
     reset = reply.headers.get("x-ratelimit-reset", "")
     if reply.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(0.0, float(reset) - time.time())
+    # GitHub may send no header with these, and asks for a minute's wait.
+    if b"secondary rate limit" in reply.body:
+        return 60
     return 0 if reply.status == 429 else None
 
 

@@ -43,6 +43,14 @@ def test_a_long_rate_limit_is_reported_not_waited_out():
         http.request("GET", server.url)
 
 
+def test_githubs_secondary_rate_limit_is_waited_out(monkeypatch):
+    waits = []
+    monkeypatch.setattr(http.time, "sleep", waits.append)
+    with in_turn(Response(403, b"You have exceeded a secondary rate limit"), Response(201)) as server:
+        assert http.request("POST", server.url, repeatable=False).status == 201
+    assert sum(waits) == 60
+
+
 def test_credentials_do_not_follow_a_redirect_even_on_the_same_host():
     with in_turn(Response(302, headers={"Location": "/moved"}), Response()) as server:
         http.request("GET", server.url, headers={"Authorization": "Bearer planted"})
