@@ -73,8 +73,10 @@ def test_a_requirements_file_cannot_send_out_a_variable(gate, index, resolve):
     assert index.requests == []
 
 
-def test_a_marker_cannot_carry_an_option_to_pip(gate, index, resolve):
-    requirement = r"top; os_name != 'x\\n-r other.txt'"
+@pytest.mark.parametrize("text", [r"x\\n-r other.txt", "x -r other.txt", r"\\x22\\x27"])
+def test_a_marker_cannot_carry_an_option_to_pip(gate, index, resolve, text):
+    requirement = f"top; os_name != '{text}'"
     gate.write({"pyproject.toml": f'[project]\nname = "app"\ndependencies = ["{requirement}"]\n'})
-    assert "take for an option" in resolve().exits(3).detail("unchecked")
+    outcome = resolve().exits(3)
+    assert "pip-audit" not in outcome.output
     assert index.requests == []

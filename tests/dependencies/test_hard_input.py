@@ -182,3 +182,13 @@ def test_limits(tmp_path, monkeypatch):
 def test_a_go_mod_that_go_would_read_as_one_line_is_an_error(tmp_path):
     with pytest.raises(InputError, match="line 1"):
         read(tmp_path, {"go.mod": SAMPLES["go.mod"].replace("\n", "\r")})
+
+
+@pytest.mark.parametrize("line", ["a==1", "a>=1", "-c limits.txt"])
+def test_a_marker_that_cannot_be_written_back_is_skipped(tmp_path, line):
+    marker = r"; os_name != '\x22\x27'"
+    files = {
+        "requirements.txt": line if line.startswith("-") else line + marker,
+        "limits.txt": f"a<2{marker}",
+    }
+    assert read(tmp_path, files).packages

@@ -99,8 +99,8 @@ class Resolver:
 
 
 def _is_for_this_machine(wanted: Skipped) -> bool:
-    marker = Requirement(str(wanted.requirement)).marker
     try:
+        marker = Requirement(str(wanted.requirement)).marker
         return marker is None or marker.evaluate()
     except (ValueError, KeyError):
         return False

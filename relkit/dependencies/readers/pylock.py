@@ -15,7 +15,7 @@ from relkit.dependencies.shape import MalformedError, text
 from relkit.dependencies.source import UNSTATED, Source
 from relkit.dependencies.tree import Tree, label
 
-_IN_GROUP = re.compile(r'"([^"]*)" in dependency_groups')
+_IN_GROUP = re.compile(r"""["']([\w.-]+)["']\s+in\s+dependency_groups""")
 
 
 def read(path: Path, tree: Tree) -> Inventory:
@@ -31,8 +31,8 @@ def read(path: Path, tree: Tree) -> Inventory:
     file, for_development = label(path), is_for_development(path)
     shipped_groups = {"main", "default", *(lock.default_groups or ())}
     nodes = {}
-    for index, (entry, (_, line)) in enumerate(zip(lock.packages, entries, strict=True)):
-        development = for_development or _only_in_other_groups(str(entry.marker or ""), shipped_groups)
+    for index, (entry, (stated, line)) in enumerate(zip(lock.packages, entries, strict=True)):
+        development = for_development or _only_in_other_groups(text(stated, "marker"), shipped_groups)
         needs = [key for edge in entry.dependencies or () for key in named.get(text(edge, "name"), ())]
         content = entry.name if entry.directory else _package(entry, file, line, development)
         nodes[str(index)] = Node(content, None if entry.dependencies is None else needs)
@@ -41,7 +41,9 @@ def read(path: Path, tree: Tree) -> Inventory:
 
 def _only_in_other_groups(marker: str, shipped_groups: set[str]) -> bool:
     """True only where every alternative of the marker needs a group that is not installed by default."""
-    return all(set(_IN_GROUP.findall(alternative)) - shipped_groups for alternative in marker.split(" or "))
+    return all(
+        set(_IN_GROUP.findall(alternative)) - shipped_groups for alternative in re.split(r"\bor\b", marker)
+    )
 
 
 def _package(entry: pylock.Package, file: str, line: int | None, development: bool) -> Package:

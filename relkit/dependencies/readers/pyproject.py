@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.ecosystems import PYPI
@@ -47,8 +47,9 @@ def read(path: Path, tree: Tree) -> Inventory:
 
 def _parse(line: str) -> Requirement:
     try:
-        return Requirement(line)
-    except (InvalidRequirement, RecursionError) as error:
+        # Twice, since escapes can make a marker that cannot be written back.
+        return Requirement(str(Requirement(line)))
+    except (ValueError, RecursionError) as error:
         raise MalformedError(f"{line[:100]!r} is not a requirement") from error
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pip_requirements_parser as pip  # type: ignore[import-untyped]
+from packaging.markers import Marker
 
 from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped
 from relkit.dependencies.ecosystems import PYPI
@@ -110,11 +111,19 @@ def _parse(data: bytes, file: str) -> Iterator[tuple[int, Any]]:
                 place = pip.RequirementLine(line, number, file)
                 for each in pip.handle_line(pip.ParsedLine(place, wanted, options, False, arguments)):
                     if isinstance(each, pip.ParsedRequirement):
-                        yield number, pip.build_req_from_parsedreq(each)
+                        yield number, _requirement(each)
                     else:
                         yield number, each.options if isinstance(each, pip.OptionLine) else None
             except Exception:  # The parser has no one type of error, and catches all in its own loop.
                 yield number, None
+
+
+def _requirement(parsed: Any) -> Any:
+    stated = pip.build_req_from_parsedreq(parsed)
+    if stated.req:
+        # The parser keeps the marker apart. One that cannot be written back raises here, and not later.
+        stated.req.marker = stated.marker and Marker(str(stated.marker))
+    return stated
 
 
 def _package(stated: Any, index: Source, development: bool) -> Package:
@@ -122,7 +131,6 @@ def _package(stated: Any, index: Source, development: bool) -> Package:
     name = PYPI.canonical(stated.req.name) if stated.req else None
     if stated.link or name is None:
         return linked(stated.link.url if stated.link else "", name, file, line, development=development)
-    stated.req.marker = stated.marker
     pins = [each.version for each in stated.req.specifier if each.operator in ("==", "===")]
     if len(pins) == 1 and not pins[0].endswith("*"):
         return Dependency(PYPI, name, pins[0], file, line, index, development, tuple(stated.hash_options))
