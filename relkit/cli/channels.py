@@ -6,6 +6,7 @@ import click
 from relkit.model.config.load import load_workspace
 from relkit.publish.channels.moves import Channels
 from relkit.publish.channels.text import render_state
+from relkit.report.json import dump
 from relkit.system import console
 
 
@@ -30,5 +31,7 @@ def command(output_format: str) -> None:
     with TemporaryDirectory(prefix="relkit-") as scratch:
         channels = Channels(workspace, Path(scratch))
         state = channels.read()
-    is_json = output_format == "json"
-    console.result(state.to_json().decode().rstrip() if is_json else render_state(state, channels.names))
+    if output_format == "json":
+        console.result(dump(state.model_dump(mode="json", by_alias=True), indent=2))
+    else:
+        console.result(render_state(state, channels.names))

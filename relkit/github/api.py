@@ -7,13 +7,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from relkit.model.repository import GITHUB, Repository
+from relkit.model.repository import GITHUB, Repository, home_server
 from relkit.model.validation import Model, validate
 from relkit.system import http
 from relkit.system.errors import IncompleteError, InputError, UsageError
+from relkit.system.files import MIB
 from relkit.system.http import HttpError, Reply
 
 MOST_PAGES = 100
+# A page of releases lists every asset of each.
+PAGE_LIMIT = 256 * MIB
 
 _TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -23,11 +26,6 @@ _ADVICE = {
     404: "check the repository's name, and that GH_TOKEN holds a token that may see and change it",
     307: "the repository has moved; use its new address",
 }
-
-
-def home_server() -> str:
-    """The server that the environment's tokens are for."""
-    return (os.environ.get("GITHUB_SERVER_URL") or GITHUB).rstrip("/").lower()
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,9 @@ class Api:
     def require_token(self) -> None:
         if self.token is None:
             server = self.repository.server
-            also = "" if server == home_server() else f", and GITHUB_SERVER_URL to {server}"
+            also = (
+                "" if server == home_server() else f", and GITHUB_SERVER_URL to {server} if that is a GitHub"
+            )
             raise UsageError(f"set GH_TOKEN to a token that may write to {self.repository.url}{also}")
 
     def url(self, path: str) -> str:
@@ -70,7 +70,7 @@ class Api:
     def pages(self, path: str) -> Iterator[Any]:
         url = self.url(f"{path}?per_page=100")
         for _ in range(MOST_PAGES):
-            reply = _successful(http.request("GET", url, headers=self.headers(url)))
+            reply = _successful(http.request("GET", url, headers=self.headers(url), limit=PAGE_LIMIT))
             yield reply.json()
             if reply.next_page is None:
                 return

@@ -15,6 +15,7 @@ from relkit.system.parallel import parallel_map
 
 MOST_ATTESTATIONS = 500
 BUNDLE_LIMIT = 16 * MIB
+TOTAL_LIMIT = 256 * MIB
 
 
 class _Attestation(Record):
@@ -38,7 +39,16 @@ def fetch_bundles(api: Api, sha256: str) -> list[bytes]:
     except HttpError as error:
         if error.status != 404 or listed:
             raise
-    return parallel_map(_bundle, listed)
+    sizes: list[int] = []
+
+    def fetch(attestation: _Attestation) -> bytes:
+        bundle = _bundle(attestation)
+        sizes.append(len(bundle))
+        if sum(sizes) > TOTAL_LIMIT:
+            raise IncompleteError(f"{api.url(path)} holds more than the limit of {format_size(TOTAL_LIMIT)}")
+        return bundle
+
+    return parallel_map(fetch, listed)
 
 
 def _bundle(attestation: _Attestation) -> bytes:

@@ -23,9 +23,14 @@ def release_notes(workspace: Workspace, release: VerifiedRelease) -> str:
     return "\n\n".join([_OURS_FROM_HERE, *filter(None, parts)]) + "\n"
 
 
+def above_notes(body: str) -> str:
+    """The part of a release's text that came neither from `release_notes` nor from the changelog."""
+    return body.partition(_OURS_FROM_HERE)[0].rstrip()
+
+
 def below_own_text(draft: str, notes: str) -> str:
     """What a person or another tool wrote into the draft stays on top."""
-    own = draft.partition(_OURS_FROM_HERE)[0].rstrip()
+    own = above_notes(draft)
     return f"{own}\n\n{notes}" if own else notes
 
 

@@ -4,6 +4,7 @@ import cramjam
 import pytest
 
 from relkit.github import api as api_module
+from relkit.github import attestations
 from relkit.github.api import Api
 from relkit.github.attestations import fetch_bundles
 from relkit.github.releases import Releases
@@ -195,4 +196,13 @@ def test_a_bad_stored_bundle_is_an_error(github, packed, cause):
     github.add_attestation(DIGEST, b"{}", inline=False)
     github.watch = lambda request: None if "attestations" in request.path else Response(body=packed)
     with pytest.raises(IncompleteError, match=cause):
+        fetch_bundles(api_of(github.repository), DIGEST)
+
+
+@pytest.mark.parametrize("limit", ["MOST_ATTESTATIONS", "TOTAL_LIMIT"])
+def test_too_many_bundles_are_refused(github, monkeypatch, limit):
+    monkeypatch.setattr(attestations, limit, 2)
+    for _ in range(3):
+        github.add_attestation(DIGEST, b"{}")
+    with pytest.raises(IncompleteError, match="more than the limit of 2"):
         fetch_bundles(api_of(github.repository), DIGEST)

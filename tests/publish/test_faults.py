@@ -3,6 +3,7 @@
 import copy
 import re
 import shutil
+from functools import cache
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.publishing import files_of
 from tests.support.repositories import git
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+built = cache(files_of)
 
 
 def snapshot(world):
@@ -33,7 +35,7 @@ def snapshot(world):
 
 def require_public_releases_whole(world):
     for release in world.github.releases:
-        assert release.draft or release.files == files_of(world.build(release.tag_name.removeprefix("v")))
+        assert release.draft or release.files == built(world.build(release.tag_name.removeprefix("v")))
 
 
 def sweep(world, command, *, lasting, status=502, from_first_write=False):
@@ -48,7 +50,7 @@ def sweep(world, command, *, lasting, status=502, from_first_write=False):
         shutil.rmtree(world.tap)
         shutil.copytree(saved_tap, world.tap)
 
-    requests = []
+    requests, untouched = [], snapshot(world)
     github.watch = requests.append
     world.relkit(*command).exits(0)
     github.watch = lambda _request: require_public_releases_whole(world)
@@ -67,6 +69,10 @@ def sweep(world, command, *, lasting, status=502, from_first_write=False):
         require_public_releases_whole(world)
         case = f"{requests[number - 1].method} {requests[number - 1].path}, {after=}:\n{first.output}"
         assert first.code == (3 if lasting else 0), case
+        if lasting and number < writes[0]:
+            # Running again from here is the run that gave `expected`.
+            assert snapshot(world) == untouched, case
+            continue
         if lasting:
             world.relkit(*command).exits(0)
         assert snapshot(world) == expected, case
@@ -76,7 +82,9 @@ def sweep(world, command, *, lasting, status=502, from_first_write=False):
 def test_publish(plain, lasting, status):
     plain.github.reset(immutable=True, page_size=8)
     plain.promote("1.0.0", "latest")
-    sweep(plain, ["publish", plain.build("1.1.0")], lasting=lasting, status=status)
+    sweep(
+        plain, ["publish", plain.build("1.1.0")], lasting=lasting, status=status, from_first_write=not lasting
+    )
 
 
 def test_promote(remote):

@@ -329,3 +329,22 @@ def test_a_repository_whose_default_branch_is_missing_is_refused(tapped):
     tapped.push({"README.md": "tap"})
     git(tapped.tap, "symbolic-ref", "HEAD", "refs/heads/master")
     assert "set its default branch" in tapped.relkit("channels").exits(3).stderr
+
+
+def test_a_pointer_whose_digest_was_edited_is_not_followed(tapped):
+    tapped.promote("1.0.0", "beta")
+    state = tapped.state()
+    state["channels"]["beta"]["digest"] = "0" * 64
+    tapped.push({"hello/channels.json": json.dumps(state)})
+    assert (
+        "not the one that channels.json records"
+        in tapped.relkit("promote", "1.0.0", "--to", "beta").exits(1).stderr
+    )
+
+
+def test_a_static_host_with_no_channel_repository_has_nothing_to_move(tmp_path):
+    with open_world(tmp_path, lambda urls: {"release": {"url": f"{urls['site']}/{{tag}}"}}) as world:
+        world.publish("1.0.0", "--to", world.site).exits(0)
+        command = ("promote", "1.0.0", "--to", "latest")
+        assert "need a [channels] repository" in world.relkit(*command, env={"GH_TOKEN": ""}).exits(2).stderr
+        assert "has no public release of 1.0.0" in world.relkit(*command).exits(1).stderr

@@ -4,6 +4,8 @@ import time
 import pytest
 
 from relkit.publish.hosts import github as github_host
+from relkit.publish.outputs import set_outputs
+from relkit.system.errors import UsageError
 from tests.support.github import StoredAsset
 from tests.support.publishing import files_of, open_world, read_outputs
 from tests.support.repositories import commit, git
@@ -226,7 +228,8 @@ def test_a_draft_of_another_build_is_brought_into_line(plain):
 
 def test_someone_elses_file_in_a_draft_is_neither_deleted_nor_published(plain):
     draft = plain.github.add_release("v1.0.0", {"manual.pdf": b"pdf"}, draft=True)
-    assert "holds manual.pdf" in plain.publish("1.0.0").exits(1).stderr
+    for arguments in ([], ["--dry-run"]):
+        assert "holds manual.pdf" in plain.publish("1.0.0", *arguments).exits(1).stderr
     assert (draft.draft, draft.files) == (True, {"manual.pdf": b"pdf"})
 
 
@@ -263,6 +266,42 @@ def test_a_host_that_damages_an_upload_never_gets_a_public_release(plain, digest
     plain.github.digests, plain.github.watch = digests, damage
     assert "could not upload install.sh" in plain.publish("1.0.0").exits(3).stderr
     assert plain.github.published("v1.0.0") is None
+
+
+def test_a_release_that_was_changed_as_it_became_public_goes_to_no_channel(tapped):
+    def take_an_asset(request):
+        if request.method == "PATCH":
+            tapped.github.releases[0].assets.pop()
+
+    tapped.github.watch = take_an_asset
+    assert "something else changed v1.0.0" in tapped.publish("1.0.0").exits(1).stderr
+    assert tapped.commits() == []
+
+
+def test_a_tag_that_appears_at_the_last_moment_stops_the_channel(plain):
+    plain.github.watch = lambda request: (
+        request.method == "PATCH" and plain.github.tags.update({"v1.0.0": "f" * 40})
+    )
+    assert "the tag v1.0.0 points at ffff" in plain.publish("1.0.0").exits(1).stderr
+    assert plain.github.latest is None
+
+
+def test_a_file_that_changes_after_its_upload_does_not_reach_the_pointer(tapped, tmp_path):
+    def change_installer(request):
+        if request.method == "PATCH":
+            (folder / "install.sh").write_text("other")
+
+    folder = shutil.copytree(tapped.build("1.0.0"), tmp_path / "release")
+    tapped.github.watch = change_installer
+    assert "changed after it was verified" in tapped.relkit("publish", folder).exits(1).stderr
+    assert tapped.commits() == []
+
+
+def test_a_value_cannot_add_an_actions_output(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_OUTPUT", str(tmp_path / "out"))
+    with pytest.raises(UsageError, match="line break"):
+        set_outputs(url="a\ndigest=b")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_release_that_github_leaves_a_draft_is_no_success(plain):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.github_git import file_in
-from tests.support.publishing import files_of, read_outputs
+from tests.support.publishing import files_of, open_world, read_outputs
 
 
 @pytest.fixture(params=["plain", "tapped"])
@@ -106,6 +106,26 @@ def test_channels_shows_pointers_withdrawals_and_history(world):
     assert rows[-1].endswith("promote latest 1.0.0")
 
 
+def test_a_changelog_cannot_withdraw_a_version(tmp_path):
+    record = {"version": "1.0.0", "replacement": "0.1.0", "reason": "x", "date": "x"}
+    files = {"CHANGELOG.md": f"# 1.0.0\n\n<!-- relkit:withdrawn {json.dumps(record)} -->\n"}
+    with open_world(tmp_path, lambda _urls: {"files": files}) as world:
+        world.publish("1.0.0").exits(0)
+        assert "relkit:withdrawn" in world.github.latest.body
+        assert withdrawn(world) == []
+
+
+def test_with_a_tag_prefix_a_version_that_a_revert_skipped_holds_nothing_back(tmp_path):
+    tables = {"project": {"tag": "cli/v{version}"}, "channels": {"repository": "../git/tap"}}
+    with open_world(tmp_path, lambda _urls: tables) as world:
+        other = world.github.add_release("v9.0.0", {})
+        for version in ("1.0.0", "1.1.0", "1.2.0"):
+            world.publish(version).exits(0)
+        revert(world, "--to", "cli/v1.0.0").exits(0)
+        world.publish("1.0.1").exits(0)
+        assert (world.pointers(), world.github.latest) == ({"latest": "1.0.1"}, other)
+
+
 def test_a_named_version_is_followed_by_the_other_channels(tapped):
     for version in ("1.0.0", "1.1.0", "1.2.0"):
         tapped.promote(version, "beta", "latest")
@@ -139,3 +159,22 @@ def test_an_empty_channel_has_nothing_to_revert(tapped):
         "latest",
         "-",
     ]
+
+
+def test_a_previous_version_whose_bytes_are_not_those_recorded_is_refused(tapped):
+    for version in ("1.0.0", "1.1.0"):
+        tapped.promote(version, "latest")
+    tapped.push({"hello/channels.json": json.dumps(tapped.state()).replace(tapped.digest("1.0.0"), "0" * 64)})
+    assert "not the one that was promoted before" in revert(tapped).exits(1).stderr
+    assert tapped.pointers() == {"latest": "1.1.0"}
+
+
+def test_a_withdrawal_that_github_does_not_keep_is_no_success(plain):
+    def drop_the_notes(request):
+        if request.method == "PATCH":
+            request.body = json.dumps(request.json | {"body": ""}).encode()
+
+    for version in ("1.0.0", "1.1.0"):
+        plain.promote(version, "latest")
+    plain.github.watch = drop_the_notes
+    assert "does not show as withdrawn" in revert(plain).exits(3).stderr

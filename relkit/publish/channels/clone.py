@@ -45,7 +45,7 @@ class Clone:
         self.remote, self._folder = remote, folder
         options = ("--bare", "--depth=1", "--no-local", "--no-tags", "--template=")
         self._ask("clone", *options, "--", remote.address, str(folder))
-        self._branch = self._git("symbolic-ref", "HEAD").decode().strip()
+        self._branch = os.fsdecode(self._git("symbolic-ref", "HEAD")).strip()
         self._move_to(self._fetched_head())
         if self._head is None and self._ask("ls-remote", "--heads", "--", remote.address).stdout:
             raise IncompleteError(
@@ -54,7 +54,7 @@ class Clone:
 
     def refresh(self, *, pushed: str | None = None) -> None:
         address, branch = self.remote.address, self._branch
-        listed = self._ask("ls-remote", "--", address, branch).stdout.decode(errors="replace").split()
+        listed = os.fsdecode(self._ask("ls-remote", "--", address, branch).stdout).split()
         head = listed[listed.index(branch) - 1] if branch in listed else None
         if head not in (None, self._head, pushed):
             self._ask("fetch", "--no-tags", "--", address, f"+{branch}:{branch}")

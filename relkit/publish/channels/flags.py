@@ -14,7 +14,7 @@ from relkit.model.config.project import Project
 from relkit.model.validation import validate
 from relkit.model.version import Version, version_in_tag
 from relkit.publish.channels.state import Change, ChannelState, Move, Pointer, Withdrawal
-from relkit.publish.notes import as_markdown_text
+from relkit.publish.notes import above_notes, as_markdown_text
 from relkit.system.errors import CheckError
 from relkit.system.parsing import parse_json
 
@@ -116,7 +116,7 @@ class Flags:
 
 
 def _withdrawal_in(release: Release) -> Withdrawal | None:
-    match = _WITHDRAWN.search(release.body or "")
+    match = _WITHDRAWN.search(above_notes(release.body or ""))
     source = f"the withdrawal in the notes of {release.html_url}"
     return validate(Withdrawal, parse_json(match[1], source), source) if match else None
 

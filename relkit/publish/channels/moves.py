@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relkit.github.api import Api, home_server
+from relkit.github.api import Api
 from relkit.github.releases import Releases
 from relkit.model.config.channels import LATEST
 from relkit.model.config.load import Workspace
+from relkit.model.repository import home_server
 from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
 from relkit.publish.channels import rules
 from relkit.publish.channels.flags import Flags
@@ -71,9 +72,9 @@ class Channels:
             )
 
     def floor(self, state: ChannelState, channel: str) -> Version | None:
-        """The version that the channel may not go below. GitHub's latest may be older than the channel."""
+        """The version that the channel may not go below. GitHub's latest counts, as it may predate relkit."""
         versions = [state.version_of(channel)]
-        if channel == LATEST and self._flags and self._repository:
+        if channel == LATEST and self._flags and self._repository and not self._project.has_tag_prefix:
             flagged = self._flags.latest()
             versions.append(None if flagged and state.withdrawal_of(flagged) else flagged)
         return max(filter(None, versions), default=None)

@@ -1,5 +1,6 @@
 """The assets of one release on GitHub, and how a draft's are made equal to the local files."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,11 @@ class Held:
     """None for what a broken upload left, and for a file that is no part of the release."""
 
 
+def unequal(digests: Mapping[str, str], held: Mapping[str, Held]) -> list[str]:
+    """The files that GitHub lacks, or holds with other bytes."""
+    return [name for name, digest in digests.items() if name not in held or held[name].digest != digest]
+
+
 def is_passing(error: HttpError) -> bool:
     return error.status is None or error.status >= 500 or error.status == 408
 
@@ -39,19 +45,19 @@ class Assets:
 
         return {each.asset.name: each for each in parallel_map(describe, self._releases.assets(self._hosted))}
 
+    def differences(self, release: VerifiedRelease) -> tuple[list[ReleaseAsset], list[Path]]:
+        """The assets to delete, and the files to upload. Refuses an asset that is someone else's."""
+        held = self.held(release)
+        self._refuse_foreign(held, release)
+        missing = unequal(release.digests, held)
+        stale = [each.asset for name, each in held.items() if name in missing or name not in release.digests]
+        return stale, [release.folder / name for name in missing]
+
     def make_equal_to(self, release: VerifiedRelease) -> None:
         """Returns only once GitHub's own list shows exactly the release's files."""
         errors: list[HttpError] = []
         for failures in range(http.ATTEMPTS + 1):
-            held = self.held(release)
-            self._refuse_foreign(held, release)
-            equal = {
-                name
-                for name, each in held.items()
-                if each.digest and each.digest == release.digests.get(name)
-            }
-            stale = [each.asset for name, each in held.items() if name not in equal]
-            missing = [release.folder / name for name in release.digests if name not in equal]
+            stale, missing = self.differences(release)
             if not (stale or missing):
                 return
             if failures == http.ATTEMPTS:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
-from relkit.github.attestations import BUNDLE_LIMIT
 from relkit.github.releases import LARGEST_ASSET, MOST_ASSETS, Release, Releases
 from relkit.github.tags import tag_commit
 from relkit.model import names
 from relkit.model.config.load import Workspace
 from relkit.model.report import ReportError
+from relkit.provenance.bundle import BUNDLE_LIMIT
 from relkit.publish.channels.flags import Flags
-from relkit.publish.hosts.assets import Assets, Held, is_passing
+from relkit.publish.hosts.assets import Assets, Held, is_passing, unequal
 from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.notes import below_own_text, release_notes
 from relkit.publish.verified import VerifiedRelease, verify
@@ -42,6 +42,8 @@ class GitHubHost:
         if public := self._releases.by_tag(manifest.tag):
             return self._already_public(release, public)
         if dry_run:
+            if found := self._find_draft(manifest.tag):
+                Assets(self._releases, found, self._scratch).differences(release)
             console.detail(notes)
             return release
         draft = self._draft(release, notes)
@@ -52,6 +54,9 @@ class GitHubHost:
         if (body, manifest.commit) != (draft.body, draft.target_commitish):
             self._releases.update(draft, body=body, target_commitish=manifest.commit)
         self._make_public(release, draft)
+        if unequal(release.digests, assets.held(release)):
+            raise CheckError(f"something else changed {manifest.tag} as it became public; `relkit verify` it")
+        console.say(f"{self.place(manifest.tag)} is public")
         return release
 
     def _require_tag(self, release: VerifiedRelease) -> None:
@@ -65,9 +70,7 @@ class GitHubHost:
                 "release: delete it (keep the tag), or make it a draft, then publish again"
             )
         signed = {name: digest for name, digest in release.digests.items() if not names.is_signature(name)}
-        if odd := [
-            name for name, digest in signed.items() if name not in held or held[name].digest != digest
-        ]:
+        if odd := unequal(signed, held):
             raise other_bytes(release, public.html_url, odd)
         console.say(f"{public.html_url} holds this release already")
         signatures = {name: each for name, each in held.items() if names.is_signature(name)}
@@ -98,13 +101,16 @@ class GitHubHost:
         what = f"{release.version}, with the signatures that GitHub holds,"
         return verify(self._workspace, folder, what, version=release.version, pins=True)
 
+    def _find_draft(self, tag: str) -> Release | None:
+        drafts = (each for each in self._releases.all() if each.draft and each.tag_name == tag)
+        return min(drafts, key=lambda draft: draft.id, default=None)
+
     def _draft(self, release: VerifiedRelease, notes: str) -> Release:
         """A request to make one may take effect and still fail, so each attempt looks first."""
         manifest, failures = release.manifest, 0
         while True:
-            drafts = [each for each in self._releases.all() if each.draft and each.tag_name == manifest.tag]
-            if drafts:
-                return min(drafts, key=lambda draft: draft.id)
+            if found := self._find_draft(manifest.tag):
+                return found
             try:
                 return self._releases.create(
                     tag_name=manifest.tag,
