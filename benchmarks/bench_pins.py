@@ -1,4 +1,8 @@
-"""The offline pin check beside zizmor, which runs many more checks than this one."""
+"""The offline pin check beside zizmor, which runs many more checks than this one.
+
+Few findings and no relkit.toml: zizmor slows down with each finding, and a config adds to relkit's start-up.
+relkit uses every core.
+"""
 
 import json
 import random

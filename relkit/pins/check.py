@@ -1,9 +1,11 @@
 """`relkit verify --workflows`: the pins of repositories and files on disk."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from relkit.model.report import Report, Result, Status
+from relkit.pins.batches import ByFile, in_batches
 from relkit.pins.judge import CHECK, Exceptions
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import survey
@@ -25,20 +27,21 @@ def check_workflows(paths: Sequence[Path], *, online: bool = False) -> Report:
 
 def check_tree(
     tree: Tree,
-    files: Iterable[str],
+    files: Sequence[str],
     exceptions: Exceptions,
     *,
     online: bool,
     follow: bool = True,
     prefix: str = "",
 ) -> Report:
-    findings = survey(tree, files, exceptions, follow=follow, with_comments=online)
     not_asked = (_LOCAL_CALLS,) if not follow else (_LOCK_NOTE,) if _LOCK in tree.files else ()
     if not online:
-        return Report(tuple(finding.as_result(prefix) for finding in findings), (_ONLINE, *not_asked))
+        work = partial(_check_offline, tree, exceptions=exceptions, follow=follow, prefix=prefix)
+        return Report(tuple(in_batches(work, files)), (_ONLINE, *not_asked))
     from relkit.pins.online import check_online
 
-    return Report(tuple(check_online(list(findings), exceptions, prefix)), not_asked)
+    findings = list(survey(tree, files, exceptions, follow=follow, with_comments=True))
+    return Report(tuple(check_online(findings, exceptions, prefix)), not_asked)
 
 
 def nothing_found(place: str) -> Result:
@@ -55,3 +58,12 @@ def _check(selection: Selection, online: bool) -> Report:
         follow=not selection.only_named_files,
         prefix=selection.prefix,
     )
+
+
+def _check_offline(
+    tree: Tree, files: Sequence[str], *, exceptions: Exceptions, follow: bool, prefix: str
+) -> ByFile:
+    by_file: ByFile = {}
+    for finding in survey(tree, files, exceptions, follow=follow):
+        by_file.setdefault(finding.file, []).append(finding.as_result(prefix))
+    return by_file

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from relkit.pins import batches
 from tests.support.needs import shared_data
 from tests.support.repositories import commit, write_files
 from tests.support.workflows import (
@@ -210,6 +211,17 @@ def test_a_dockerfile_is_a_warning_since_its_base_images_are_not_read(tmp_path):
     files = {CI: workflow("./bare"), "bare/Dockerfile": "", "action.yml": "runs: {image: ci/Dockerfile}\n"}
     write_files(tmp_path, files)
     assert statuses(check(tmp_path).exits(0)) == [("./bare", "warn"), ("ci/Dockerfile", "warn")]
+
+
+def test_files_shared_among_processes_give_the_same_report(tmp_path, monkeypatch):
+    files = {f".github/workflows/{number}.yml": workflow(f"a/b@v{number}", "./x") for number in range(7)}
+    config = '[pins]\nignore = [{ uses = "a/b@v3", reason = "ours" }]\n'
+    write_files(tmp_path, files | {CI: "[", "x/action.yml": composite("c/d@v1"), "relkit.toml": config})
+    alone = check(tmp_path, ".github").exits(1).json
+    monkeypatch.setattr(batches, "SMALLEST_BATCH", 2)
+    monkeypatch.setattr(batches, "cores", lambda: 3)
+    assert check(tmp_path, ".github").exits(1).json == alone
+    assert len(alone["results"]) == 16
 
 
 def test_an_actions_lock_is_named_but_is_no_pin(tmp_path):
