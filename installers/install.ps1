@@ -205,10 +205,12 @@ function Test-Secure([string] $url) {
 
 # Runs the step with each source in turn, until one serves good files.
 function Invoke-FromAny($sources, $step) {
+  $problem = $null
   foreach ($source in $sources) {
-    try { return & $step $source } catch { Write-Problem "error: $($_.Exception.Message)" }
+    if ($problem) { Write-Problem "error: $problem" }
+    try { return & $step $source } catch { $problem = $_.Exception.Message }
   }
-  throw 'nothing was installed'
+  throw "$problem`nerror: nothing was installed"
 }
 
 # Copies a file of the source to the work folder, and returns its path there.
@@ -342,10 +344,13 @@ function Confirm-Signature($source, $sums) {
 function Test-SignedBy($key, $signature, $sums) {
   $pair = ConvertFrom-Der ([IO.File]::ReadAllBytes($signature))
   if (-not $pair) { return $false }
-  $verifier = [Security.Cryptography.ECDsa]::Create([Security.Cryptography.ECParameters] @{
-    Curve = [Security.Cryptography.ECCurve+NamedCurves]::nistP256
-    Q = [Security.Cryptography.ECPoint] @{ X = ConvertFrom-Hex $key.X; Y = ConvertFrom-Hex $key.Y }
-  })
+  $point = New-Object Security.Cryptography.ECPoint
+  $point.X = ConvertFrom-Hex $key.X
+  $point.Y = ConvertFrom-Hex $key.Y
+  $parameters = New-Object Security.Cryptography.ECParameters
+  $parameters.Curve = [Security.Cryptography.ECCurve+NamedCurves]::nistP256
+  $parameters.Q = $point
+  $verifier = [Security.Cryptography.ECDsa]::Create($parameters)
   $sha256 = [Security.Cryptography.HashAlgorithmName]::SHA256
   if (-not $verifier.VerifyData([IO.File]::ReadAllBytes($sums), (ConvertFrom-Hex $pair), $sha256)) { return $false }
   Write-Check signature "verified with key $($key.Id)"
@@ -390,6 +395,14 @@ function Find-Verifier {
   if (Test-Offers relkit 'verify' '--signer-workflow') { return 'relkit' }
 }
 
+# gh reads one root a line, as it writes them; cosign reads only one, and gh puts Sigstore's own first.
+function Save-Roots([switch] $FirstOnly) {
+  $roots = [IO.File]::ReadAllText($Run.TrustedRoot).Trim() -replace '\s*\n\s*' -split '(?<=\})(?=\{)'
+  $path = [IO.Path]::Combine($Run.Work, 'roots.jsonl')
+  [IO.File]::WriteAllLines($path, [string[]] $(if ($FirstOnly) { $roots[0] } else { $roots }))
+  $path
+}
+
 function Get-VerifierArguments($verifier, $sums, $bundle, $ref) {
   $repo = $Release.Repository -replace '^\w+://[^/]+/'
   $identity = "$($Release.Repository)/$($Trust.Workflow)@$ref"
@@ -397,24 +410,19 @@ function Get-VerifierArguments($verifier, $sums, $bundle, $ref) {
     'gh' {
       'attestation', 'verify', $sums, '--bundle', $bundle, '--hostname', 'github.com', '--repo', $repo
       '--cert-identity', $identity, '--source-ref', $ref, '--cert-oidc-issuer', $Trust.Issuer
-      if ($Run.TrustedRoot) {
-        # gh reads one JSON object a line.
-        $roots = [IO.File]::ReadAllText($Run.TrustedRoot).Trim() -replace '\s*\n\s*' -replace '\}\{', "}`n{"
-        [IO.File]::WriteAllText("$sums.roots", "$roots`n")
-        '--custom-trusted-root', "$sums.roots"
-      }
+      if ($Run.TrustedRoot) { '--custom-trusted-root', (Save-Roots) }
     }
     'cosign' {
       'verify-blob-attestation', '--bundle', $bundle, '--new-bundle-format', '--type', 'slsaprovenance1'
       '--certificate-identity', $identity, '--certificate-oidc-issuer', $Trust.Issuer
       '--certificate-github-workflow-repository', $repo, '--certificate-github-workflow-ref', $ref
       if ([IO.File]::ReadAllText($bundle).Contains('signedTimestamp')) { '--use-signed-timestamps' }
-      if ($Run.TrustedRoot) { '--trusted-root', $Run.TrustedRoot }
+      if ($Run.TrustedRoot) { '--trusted-root', (Save-Roots -FirstOnly) }
       $sums
     }
     'relkit' {
-      'verify', "sha256:$(Get-Sha256 $sums)", '--bundle', $bundle, '--repo', $repo
-      '--signer-workflow', "$repo/$($Trust.Workflow)@$ref", '--source-ref', $ref, '--issuer', $Trust.Issuer
+      'verify', "sha256:$(Get-Sha256 $sums)", '--bundle', $bundle, '--repo', $Release.Repository
+      '--signer-workflow', $identity, '--source-ref', $ref, '--issuer', $Trust.Issuer
       if ($Run.TrustedRoot) { '--trusted-root', $Run.TrustedRoot }
     }
   }
@@ -578,7 +586,7 @@ function Test-OnPath { Test-PathEntry $env:PATH $Run.Dir ([IO.Path]::PathSeparat
 
 function Test-AddsToPath {
   (Test-Windows) -and -not ($Run.NoModifyPath -or $env:GITHUB_PATH -or $Run.Dir.Contains(';') -or
-    (Test-OnPath) -or (Test-PathEntry (Get-UserPath) $Run.Dir))
+    (Test-PathEntry "$(Get-UserPath);$([Environment]::GetEnvironmentVariable('Path', 'Machine'))" $Run.Dir))
 }
 
 function Add-ToPath($build, $addsToPath) {

@@ -28,7 +28,7 @@ CHANNELS='beta
 latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=ef691d2e7ff51a11a7244eab87030f3732526ae4ea201edfab547fed4a986efe
+SCRIPT_DIGEST=230378f54afa4317039a8a4414c08d056155a3ec91aa803df765b156f5e91184
 
 # Who may sign: any one of these keys, and this workflow on this ref.
 KEY_IDS='21af110aa3ea3b97'
@@ -196,8 +196,8 @@ fail() { printf 'error: %s\n' "$1" >&2; exit 1; }
 misuse() { printf 'error: %s (see --help)\n' "$1" >&2; exit 2; }
 have() { command -v "$1" >/dev/null 2>&1; }
 holds() { case $NEWLINE$1$NEWLINE in *"$NEWLINE$2$NEWLINE"*) ;; *) return 1 ;; esac; }
-commas() { say "$1" | tr '\n' ' ' | sed 's/ $//; s/ /, /g'; }
-quoted() { say "$1" | sed "s/'/'\\\\''/g; s/^/'/; s/\$/'/"; }
+commas() { joined=''; for item in $1; do joined=${joined:+$joined, }$item; done; say "$joined"; }
+quoted() { case $1 in *\'*) say "'$(say "$1" | sed "s/'/'\\\\''/g")'" ;; *) say "'$1'" ;; esac; }
 for_version() { say "$1" | sed "s/{version}/$2/g"; }
 is_version() { case $1 in '' | [!0-9]* | *[!0-9a-z.-]* | *..*) return 1 ;; esac; }
 is_older() { expr "v$(sortable "$1")" \< "v$(sortable "$2")" >/dev/null; }
@@ -246,8 +246,7 @@ libc_fits() {
 # Sets os, cpus (the best first), libc and glibc.
 detect_platform() {
   libc='' glibc=''
-  os=$(uname -s | tr '[:upper:]' '[:lower:]')
-  cpus=$(uname -m)
+  os=$(uname -s) cpus=$(uname -m)
   case $cpus in
     x86_64 | amd64) cpus=x64 ;;
     aarch64) cpus=arm64 ;;
@@ -255,9 +254,10 @@ detect_platform() {
     armv7* | armv8l) cpus=armv7 ;;
   esac
   case $os in
-    darwin) os=macos; detect_mac ;;
-    linux) detect_linux ;;
-    mingw* | msys* | cygwin*) fail "on Windows, run this in PowerShell: irm $(own_url "$VERSION")/install.ps1 | iex" ;;
+    Darwin) os=macos; detect_mac ;;
+    Linux) os=linux; detect_linux ;;
+    MINGW* | MSYS* | CYGWIN*) fail "on Windows, run this in PowerShell: irm $(own_url "$VERSION")/install.ps1 | iex" ;;
+    *) os=$(say "$os" | tr '[:upper:]' '[:lower:]') ;;
   esac
 }
 
@@ -275,17 +275,19 @@ detect_linux() {
     arm64:32 | arm64:*01) cpus=armv7 ;;
   esac
   case $(ldd --version 2>&1) in *musl*) libc=musl; return ;; esac
-  glibc=$(
+  # Without getconf, ask the library itself: run as a program, it prints its version.
+  glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null) || glibc=$(
     set +f
-    { getconf GNU_LIBC_VERSION || for file in /lib*/libc.so.6 /lib/*/libc.so.6; do "$file"; done; } 2>/dev/null |
-      sed -n '1s/.* \([0-9][0-9]*\.[0-9][0-9]*\).*/\1/p'
+    for file in /lib*/libc.so.6 /lib/*/libc.so.6; do "$file"; done 2>/dev/null | sed -n '1s/.*version \([0-9.]*[0-9]\).*/\1/p'
   )
+  glibc=${glibc#glibc }
   libc=${glibc:+glibc}
 }
 
 # ---- Downloads
 
 SMALL_FILE=4194304
+RETURN=$(printf '\r')
 
 own_url() { for_version "${URLS%%"$NEWLINE"*}" "$1"; }
 
@@ -320,19 +322,18 @@ download() {
   have curl || have wget || fail 'neither curl nor wget is installed; install one, or use --from with a folder'
   address=$1 failures=0
   for _ in 1 2 3 4 5 6 7 8 9 10; do
-    reply=$({ { request "$address" "$3" || echo 'exit: failed' >&2; } | head -c "$3" >"$2" || echo 'exit: failed'; } 2>&1 | tr -d '\r')
-    code=$(say "$reply" | sed -n 's|^[< ]*HTTP/[0-9.]* \([0-9]*\).*|\1|p' | tail -n 1)
-    for location in $(say "$reply" | sed -n 's/^[< ] *[Ll]ocation: *\([^ ]*\).*/\1/p'); do
-      redirect "$location" || return 1
+    code='' cause='' failed=''
+    for line in $({ { request "$address" "$3" || echo FAILED >&2; } | head -c "$3" >"$2" || echo FAILED; } 2>&1); do
+      read_reply "${line%"$RETURN"}" || return 1
     done
     case $code in
       30[12378]) problem='too many redirects'; continue ;;
       200)
-        holds "$reply" 'exit: failed' || return 0
-        [ $(($(wc -c <"$2"))) -lt "$3" ] || return 0
-        problem="the download broke off$(cause)"
+        # A file that was cut off at the limit is for the caller to refuse.
+        if [ -z "$failed" ] || [ $(($(wc -c <"$2"))) = "$3" ]; then return; fi
+        problem="the download broke off${cause:+ ($cause)}"
         ;;
-      '') problem="no answer$(cause)" ;;
+      '') problem="no answer${cause:+ ($cause)}" ;;
       408 | 429 | 5??) problem="HTTP $code" ;;
       *) problem="HTTP $code"; return 1 ;;
     esac
@@ -343,7 +344,14 @@ download() {
   return 1
 }
 
-cause() { say "$reply" | grep -E '^(curl|wget|head|ERROR):|failed: |[Rr]ead error' | tail -n 1 | tr -cd '[:print:]' | sed 's/.*/ (&)/'; }
+read_reply() {
+  case $1 in
+    '< HTTP/'* | '  HTTP/'*) code=${1#*HTTP/* }; code=${code%%[!0-9]*} ;;
+    '< '[Ll]'ocation: '* | '  '[Ll]'ocation: '*) redirect "${1#*: }" ;;
+    curl:* | wget:* | head:* | ERROR:* | *'... failed: '* | *'Read error'*) cause=$(say "$1" | tr -cd '[:print:]') ;;
+    FAILED) failed=yes ;;
+  esac
+}
 
 # request URL LIMIT: writes the body to stdout, as a confined curl cannot write files, and the headers to stderr.
 request() {
@@ -377,21 +385,19 @@ redirect() {
 
 report() { printf '  %-11s %s\n' "$1" "$2"; }
 
-# Prints the SHA-256 of its input.
+# Prints the SHA-256 of its input. openssl is the fastest.
 sha256_of() {
-  if have sha256sum; then sha256sum
-  elif have shasum; then shasum -a 256
-  else openssl dgst -sha256 -r
-  fi | cut -c 1-64
+  sum=$(if have openssl; then openssl dgst -sha256 -r; elif have sha256sum; then sha256sum; else shasum -a 256; fi)
+  say "${sum%% *}"
 }
 
 # check_listed NAME DIGEST: SHA256SUMS must give this file exactly one digest, and this one.
 check_listed() {
-  listed=''
-  for line in $(tr -d '\r' <"$work/SHA256SUMS" | grep -aF -e "  $1" -e " *$1"); do
-    [ "${line#* ?}" = "$1" ] || continue
+  listed='' lines=$(grep -aF -e "  $1" -e " *$1" "$work/SHA256SUMS")
+  for line in $lines; do
+    case ${line#* ?} in "$1" | "$1$RETURN") ;; *) continue ;; esac
     [ -z "$listed" ] || fail "SHA256SUMS from $source lists $1 twice"
-    listed=$(say "${line%% *}" | tr A-F a-f)
+    listed=$(say "${line%% *}" | tr -cd '[:print:]' | tr A-F a-f)
   done
   [ -n "$listed" ] || fail "SHA256SUMS from $source does not list $1"
   [ "$listed" = "$2" ] || fail "checksum mismatch: SHA256SUMS from $source gives $1 another digest"
@@ -444,18 +450,19 @@ find_verifier() {
   if relkit verify --help 2>&1 | grep -q -e --signer-workflow; then echo relkit; fi
 }
 
+# gh reads one root a line, as it writes them; cosign reads only one, and gh puts Sigstore's own first.
+roots() {
+  case $(head -n 1 <"$trusted_root") in *'}'*) cat ;; *) tr -d '\r\n' ;; esac <"$trusted_root" | grep -o '{.*}'
+}
+
 verify_with_gh() {
-  if [ -n "$trusted_root" ]; then
-    # gh reads one JSON object a line.
-    case $(head -n 1 <"$trusted_root") in *'}'*) cat ;; *) tr -d '\r\n' ;; esac <"$trusted_root" | grep . >"$work/root.jsonl"
-    set -- --custom-trusted-root "$work/root.jsonl"
-  fi
+  [ -z "$trusted_root" ] || { roots >"$work/roots"; set -- --custom-trusted-root "$work/roots"; }
   gh attestation verify "$work/SHA256SUMS" --bundle "$bundle" --hostname github.com --repo "$repo" \
     --cert-identity "$REPOSITORY/$WORKFLOW@$ref" --source-ref "$ref" --cert-oidc-issuer "$ISSUER" "$@"
 }
 
 verify_with_cosign() {
-  [ -z "$trusted_root" ] || set -- --trusted-root "$trusted_root"
+  [ -z "$trusted_root" ] || { roots | head -n 1 >"$work/roots"; set -- --trusted-root "$work/roots"; }
   if grep -q signedTimestamp "$bundle"; then set -- "$@" --use-signed-timestamps; fi
   cosign verify-blob-attestation --bundle "$bundle" --new-bundle-format --type slsaprovenance1 \
     --certificate-identity "$REPOSITORY/$WORKFLOW@$ref" --certificate-oidc-issuer "$ISSUER" \
@@ -464,8 +471,8 @@ verify_with_cosign() {
 
 verify_with_relkit() {
   [ -z "$trusted_root" ] || set -- --trusted-root "$trusted_root"
-  relkit verify "sha256:$(sha256_of <"$work/SHA256SUMS")" --bundle "$bundle" --repo "$repo" \
-    --signer-workflow "$repo/$WORKFLOW@$ref" --source-ref "$ref" --issuer "$ISSUER" "$@"
+  relkit verify "sha256:$(sha256_of <"$work/SHA256SUMS")" --bundle "$bundle" --repo "$REPOSITORY" \
+    --signer-workflow "$REPOSITORY/$WORKFLOW@$ref" --source-ref "$ref" --issuer "$ISSUER" "$@"
 }
 
 # ---- Files and the receipt
@@ -488,9 +495,14 @@ choose_folder() {
     /*) ;;
     *) dir=$PWD/$dir ;;
   esac
-  dir=$(say "$dir/" | sed 's|//*|/|g; :a
-s|/\./|/|; ta
-s|\(.\)/$|\1|')
+  while :; do
+    case $dir in
+      *//*) dir=${dir%%//*}/${dir#*//} ;;
+      */./*) dir=${dir%%/./*}/${dir#*/./} ;;
+      ?*/ | ?*/.) dir=${dir%/*} ;;
+      *) break ;;
+    esac
+  done
   receipt=$dir/.$NAME-receipt
 }
 
@@ -499,8 +511,9 @@ record() { for item in $2; do printf '%s %s\n' "$1" "$item" || return 1; done; }
 
 # Notes each folder that it makes in made, the deepest first.
 make_folder() {
-  [ ! -d "$1" ] || return 0
-  make_folder "$(dirname -- "$1")" && mkdir -- "$1" && made=$1$NEWLINE$made
+  [ ! -d "$1/" ] || return 0
+  case $1 in */*) ;; *) return 1 ;; esac
+  make_folder "${1%/*}" && mkdir -- "$1" && made=$1$NEWLINE$made
 }
 
 remove_empty() { for folder in $1; do rmdir -- "$folder" 2>/dev/null; done; }
@@ -520,24 +533,9 @@ make_work_folder() {
 }
 
 clean_up() {
-  for file in $staged; do rm -f -- "$(staged_name "$file")"; done
-  [ -z "$work" ] || rm -rf -- "$work"
+  [ -z "$work$partial" ] || rm -rf -- ${work:+"$work"} ${partial:+"$partial"}
   remove_empty "$made"
-  work='' staged='' made=''
-}
-
-staged_name() {
-  if [ "${1%/*}" = "${work%/*}" ]; then say "$work/${1##*/}.new"; else say "${1%/*}/.${1##*/}.$$.new"; fi
-}
-
-# stage FILE MODE DESTINATION: puts a file on its destination's disk, so that a rename can finish the job.
-stage() {
-  [ -f "$1" ] && [ ! -d "$3" ] && make_folder "${3%/*}" && chmod "$2" "$1" || return 1
-  staged=$staged$NEWLINE$3
-  mv -f -- "$1" "$(staged_name "$3")" && return
-  rm -f -- "$(staged_name "$3")"
-  staged=${staged%"$NEWLINE"*}
-  return 1
+  work='' partial='' made=''
 }
 
 unpack() {
@@ -547,40 +545,45 @@ unpack() {
   esac
 }
 
-# Man pages and completions go to the share folder beside a bin folder, or else to the user's own.
-stage_extras() {
-  share=${home:+${XDG_DATA_HOME:-$home/.local/share}}
-  case $dir in /bin | "$home/bin" | "$home/.local/bin") ;; */bin) share=${dir%/bin}/share ;; esac
-  for extra in ${share:+$extras}; do
-    if stage "$work/files/$top/${extra%:*}" 644 "$share/${extra#*:}" 2>/dev/null; then
-      files=$files$NEWLINE$share/${extra#*:}
-    else
-      warn "cannot write $share/${extra#*:}"
-    fi
+# The work folder is inside dir, so each program is replaced by one rename. The receipt comes last.
+place_files() {
+  unpack || fail "cannot unpack $archive in $dir"
+  stage=$work/files/$top old_files=$(recorded file) files=./$NAME-update moves=$programs
+  kept=$(version_of "$dir/$NAME-update")
+  if [ -z "$kept" ] || ! is_older "$VERSION" "$kept"; then
+    mv -f -- "$work/install.sh" "$stage/$NAME-update"
+    moves=$moves$NEWLINE$NAME-update
+  fi
+  for file in $moves; do
+    if [ -d "$dir/$file" ] || ! chmod 755 "$stage/$file"; then fail "cannot write $dir/$file"; fi
+  done
+  for file in $programs; do files=$files$NEWLINE./$file; done
+  place_extras
+  plan_path
+  write_receipt >"$stage/${receipt##*/}" || fail "cannot write $receipt"
+  for file in $moves "${receipt##*/}"; do
+    mv -f -- "$stage/$file" "$dir/$file" || fail "cannot replace $dir/$file"
+  done
+  made=''
+  for file in $old_files; do
+    holds "$files" "$file" || remove_file "$file"
   done
 }
 
-# Nothing is replaced until every file is in its folder. The receipt comes last.
-place_files() {
-  unpack || fail "cannot unpack $archive in $dir"
-  old_files=$(recorded file) files=./$NAME-update
-  for program in $programs; do
-    stage "$work/files/$top/$program" 755 "$dir/$program" || fail "cannot write $dir/$program"
-    files=$files$NEWLINE./$program
-  done
-  stage_extras
-  kept=$(version_of "$dir/$NAME-update")
-  if [ -z "$kept" ] || ! is_older "$VERSION" "$kept"; then
-    stage "$work/install.sh" 755 "$dir/$NAME-update" || fail "cannot write $dir/$NAME-update"
-  fi
-  plan_path
-  { write_receipt >"$work/receipt" && stage "$work/receipt" 644 "$receipt"; } || fail "cannot write $receipt"
-  for file in $staged; do
-    mv -f -- "$(staged_name "$file")" "$file" || fail "cannot replace $file"
-  done
-  staged=''
-  for file in $old_files; do
-    holds "$files" "$file" || remove_file "$file"
+# Man pages and completions go to the share folder beside a bin folder, or else to the user's own.
+place_extras() {
+  share=${home:+${XDG_DATA_HOME:-$home/.local/share}}
+  case $dir in /bin | "$home/bin" | "$home/.local/bin") ;; */bin) share=${dir%/bin}/share ;; esac
+  for extra in ${share:+$extras}; do
+    file=$share/${extra#*:} partial=$share/${extra#*:}.$$.new
+    if { [ ! -d "$file" ] && make_folder "${file%/*}" && cp -- "$stage/${extra%:*}" "$partial" &&
+      chmod 644 "$partial" && mv -f -- "$partial" "$file"; } 2>/dev/null; then
+      files=$files$NEWLINE$file
+    else
+      rm -f -- "$partial" 2>/dev/null
+      warn "cannot write $file"
+    fi
+    partial=''
   done
 }
 
@@ -679,10 +682,10 @@ restore_profiles() {
     line=$(path_line "$profile") file=$profile
     grep -qsxF -e "$line" "$file" || continue
     [ ! -L "$file" ] || file=$(readlink -f "$file")
-    staged=$file copy=$(staged_name "$file")
-    if ! { [ -w "$file" ] && cp -p "$file" "$copy" && { grep -avxF -e "$line" "$file" >"$copy" || [ $? = 1 ]; } &&
-      mv -f "$copy" "$file"; }; then
-      rm -f "$copy"
+    partial=$file.$$.new
+    if ! { [ -w "$file" ] && cp -p "$file" "$partial" && { grep -avxF -e "$line" "$file" >"$partial" || [ $? = 1 ]; } &&
+      mv -f "$partial" "$file"; }; then
+      rm -f "$partial"
       warn "cannot edit $profile; remove the line that ends with 'added by the $NAME installer'"
     elif [ ! -s "$file" ] && holds "$(recorded new-profile)" "$profile"; then
       rm -f "$profile"
@@ -790,7 +793,7 @@ install_release() {
 }
 
 main() {
-  work='' staged='' made=''
+  work='' partial='' made=''
   trap clean_up EXIT
   trap 'clean_up; exit 1' HUP INT PIPE TERM
   read_options "$@"

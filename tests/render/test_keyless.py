@@ -30,9 +30,9 @@ def equip(machine, verifier, sigstore):
         machine.fake("relkit", f'exec {shlex.join(RELKIT)} "$@"')
     else:
         machine.add(verifier)
-    # As people save it: indented, and with no final line break.
+    # As people save it: indented, with a BOM and no final line break.
     root = machine.root / "trusted root.json"
-    root.write_text(json.dumps(json.loads(sigstore.trusted_root.read_text()), indent=2))
+    root.write_text(json.dumps(json.loads(sigstore.trusted_root.read_text()), indent=2), "utf-8-sig")
     own_files = dict.fromkeys(("XDG_STATE_HOME", "XDG_CACHE_HOME"), machine.root / "verifier")
     machine.env = own_files | machine.env | {"HELLO_TRUSTED_ROOT": root.name}
 
@@ -57,9 +57,10 @@ def test_a_keyless_release_installs(machine, verifier, site, sigstore):
         {"workflow": ".github/workflows/ci.yml"},
         {"ref": "refs/heads/main"},
         {"repository": "mallory/hello", "job_workflow_ref": f"acme/hello/{WORKFLOW}@refs/tags/v1.2.0"},
+        {"ref": "refs/heads/main", "job_workflow_ref": f"acme/hello/{WORKFLOW}@refs/tags/v1.2.0"},
         {"iss": "https://issuer.example"},
     ],
-    ids=["workflow", "ref", "a caller of the workflow", "issuer"],
+    ids=["workflow", "ref", "called from another repository", "called from a branch", "issuer"],
 )
 def test_another_signer_is_refused(in_use, verifier, site, sigstore, job):
     in_use.refuses(lambda: in_use.install(publish(site, sigstore, **job)), f"{verifier} {REFUSED}")
@@ -84,6 +85,14 @@ def test_a_release_in_rekor_v2_installs(machine, verifier, site, tmp_path):
     with Sigstore(tmp_path / "second", rekor=2) as second:
         equip(machine, verifier, second)
         assert f"verified by {verifier}" in machine.install(publish(site, second)).exits(0).stdout
+
+
+@pytest.mark.parametrize("verifier", ["gh", "cosign"], indirect=True)
+def test_the_trusted_root_may_be_a_list_as_gh_writes_it(machine, verifier, site, sigstore, tmp_path):
+    with Sigstore(tmp_path / "private", rekor=None) as private:
+        roots = sigstore.trusted_root.read_text() + private.trusted_root.read_text()
+    (machine.root / machine.env["HELLO_TRUSTED_ROOT"]).write_text(roots)
+    assert f"verified by {verifier}" in machine.install(publish(site, sigstore)).exits(0).stdout
 
 
 def test_a_missing_bundle_is_refused(in_use, site, sigstore):

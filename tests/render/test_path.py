@@ -121,3 +121,15 @@ def test_windows_path_entries_are_merged_unexpanded(ps, site):
     }
     calls = "; ".join(f"{verb}-PathEntry {shlex.quote(path)} '{folder}'" for verb, path, folder in cases)
     assert ps.call(site.publish(), calls).stdout.splitlines() == list(cases.values())
+
+
+def test_the_users_windows_path_gains_the_folder_once_and_loses_it_again(ps, site):
+    script = ps.save(site.publish())
+    # An alias outranks the script's own function, so a variable stands in for the registry.
+    session = f"""$global:stored = '%TOOLS%\\bin'
+        function Yes {{ $true }}; function Read {{ $global:stored }}
+        function Store($path) {{ $global:stored = $path }}
+        sal Test-Windows Yes; sal Get-UserPath Read; sal Set-UserPath Store
+        1, 2 | % {{ & {script} -Target windows-x64 6>$null }}; $stored
+        & {script} -Uninstall 6>$null; $stored"""
+    assert ps.command(session).exits(0).stdout.splitlines() == [f"{ps.dir};%TOOLS%\\bin", "%TOOLS%\\bin"]

@@ -3,6 +3,7 @@
 import pytest
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 
+from tests.support.needs import program
 from tests.support.sample_release import KEY, NEXT_KEY, STRANGERS_KEY, sha256
 
 
@@ -61,6 +62,13 @@ def test_similar_names_and_other_spellings_in_the_sums_do_not_mislead(machine, s
     assert machine.version == "1.2.0"
 
 
+def test_a_bom_before_the_sums_is_passed_over(machine, site):
+    release = site.publish()
+    release.set_sums(b"\xef\xbb\xbf" + line_of(release, machine.archive))
+    machine.install(release).exits(0)
+    assert machine.version == "1.2.0"
+
+
 def test_a_missing_signature_is_refused(in_use, site):
     release = site.publish()
     del release["SHA256SUMS.sig"]
@@ -105,12 +113,12 @@ def test_a_missing_openssl_is_reported_and_refused_on_request(sh, site):
 
 
 def test_a_broken_openssl_refuses(sh, site):
-    sh.fake("openssl", "exit 127")
+    sh.fake("openssl", f'[ "$3" != -verify ] || exit 127; exec {program("openssl")} "$@"')
     sh.refuses(lambda: sh.install(site.publish()), "signature")
 
 
-@pytest.mark.parametrize("tool", ["shasum", "openssl"])
-def test_another_hash_tool_stands_in_for_sha256sum(sh, site, tool):
+@pytest.mark.parametrize("tool", ["sha256sum", "shasum", "openssl"])
+def test_any_one_hash_tool_will_do(sh, site, tool):
     sh.remove("sha256sum", "openssl")
     sh.add(tool)
     release = site.publish()
