@@ -6,7 +6,7 @@ import pytest
 from relkit.publish.hosts import github as github_host
 from relkit.publish.outputs import set_outputs
 from relkit.system.errors import UsageError
-from tests.support.github import StoredAsset
+from tests.support.github_routes import StoredAsset
 from tests.support.publishing import files_of, open_world, read_outputs
 from tests.support.repositories import commit, git
 from tests.support.server import Response
