@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from relkit.audit.inputs import discovery as lockfiles
 from relkit.dependencies.spdx import spdx_expression
-from relkit.dependencies.tree import DiskTree
 from relkit.model.config.document import Config
 from relkit.model.config.load import CONFIG_NAME, Workspace
 from relkit.model.validation import validate
@@ -17,6 +15,7 @@ from relkit.model.version_file import read_version_file
 from relkit.render import quoting
 from relkit.render.templates import environment
 from relkit.scaffold import origins
+from relkit.scaffold.auditability import declares_dependencies
 from relkit.scaffold.generate import foreign_files, plan_changes
 from relkit.scaffold.pipeline import Pipeline
 from relkit.scaffold.project_key import PUBLIC_KEY, ProjectKey
@@ -109,24 +108,13 @@ def _settle(root: Path, tables: Tables, is_public: bool | None) -> Tables:
     ci = dict(tables["ci"])
     if foreign_files(pipeline):
         ci["prefix"] = f"{pipeline.prefix}relkit-"
-    if not _can_audit(root):
+    if not declares_dependencies(root):
         ci["audit"] = False
     settled = tables | {"ci": ci}
     if origins.is_public(workspace.config.project.home) if is_public is None else is_public:
         workflow = Pipeline.of(_workspace(root, settled)).paths["release"]
         return settled | {"trust": {"workflow": workflow, **tables["trust"]}}
     return settled
-
-
-def _can_audit(root: Path) -> bool:
-    """Where `relkit audit` could check nothing, the gate would stop every release."""
-    found = lockfiles.discover([root], DiskTree(), lambda _path: False)
-    return any(
-        each.dependencies
-        or any(one.requirement for one in each.skipped)
-        or (each.members and not each.skipped)
-        for each in found.inventories.values()
-    )
 
 
 def _version_file(root: Path, stated: str | None) -> str | None:

@@ -10,6 +10,7 @@ from relkit.model.repository import GITHUB
 from relkit.model.targets import known_target
 from relkit.model.version_file import read_version_file
 from relkit.pins.check import check_workflows
+from relkit.scaffold.auditability import unlocked_files
 from relkit.scaffold.init import Setup
 from relkit.scaffold.project_key import PUBLIC_KEY
 from relkit.system import git
@@ -32,7 +33,12 @@ def _in_the_project(setup: Setup) -> Iterator[str]:
     if not config.project.license:
         yield "Set license under [project]; the project's files name none that relkit is sure of."
     if not config.ci.audit:
-        yield "The gate audits nothing yet. Commit a lockfile that relkit reads, then remove `audit = false`."
+        yield "The gate audits nothing, as no file lists dependencies. Once one does, remove `audit = false`."
+    if unlocked := unlocked_files(root):
+        yield (
+            f"The gate cannot audit {', '.join(unlocked)}, and will stop releases. Commit a lockfile that "
+            "relkit reads, or list the file under exclude in [audit]. This shows why:\nrelkit audit"
+        )
     if config.ci.prefix:
         yield "You have a workflow of the usual name. If it releases on the same tags, turn it off."
     pins = check_workflows([pipeline.top])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from relkit.build.plan import TARGETLESS
 from relkit.model.config.channels import LATEST
 from relkit.model.config.ci import OWN_CHECKOUT
 from relkit.model.config.document import Config
@@ -67,7 +66,7 @@ class Pipeline:
 
     @property
     def packs(self) -> list[runners.PackJob]:
-        return runners.pack_jobs(self.config, TARGETLESS)
+        return runners.pack_jobs(self.config)
 
     @property
     def install_runners(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from relkit.build.plan import TARGETLESS
 from relkit.model.config.document import Config
 from relkit.model.targets import Target
 
@@ -25,9 +26,9 @@ class PackJob:
     runner: Runner
 
 
-def pack_jobs(config: Config, targetless: str) -> list[PackJob]:
+def pack_jobs(config: Config) -> list[PackJob]:
     jobs = [PackJob(target.name, target.triple, _pack_runner(config, target)) for target in config.targets]
-    return jobs or [PackJob(targetless, "", config.ci.runner)]
+    return jobs or [PackJob(TARGETLESS, "", config.ci.runner)]
 
 
 def install_runners(config: Config) -> list[str]:

@@ -37,8 +37,9 @@ def _contradictions(pipeline: Pipeline) -> Iterator[str]:
         yield f"trust.ref is {signer.ref}, but the release workflow runs on {ref}; take trust.ref away"
     if len({path.lower() for path in pipeline.paths.values()}) < len(pipeline.paths):
         yield f"trust.workflow is {config.trust.workflow}, the name of another generated workflow"
-    if pipeline.release_environment.lower() in map(str.lower, ci.approvals.values()):
-        yield "ci.promote names the environment that holds the signing key; give it one of its own"
+    promoting = (*ci.approvals.values(), pipeline.token_environment or "")
+    if pipeline.release_environment.lower() in map(str.lower, promoting):
+        yield "promotions would run in the environment that holds the signing key; give each its own"
 
 
 def _signing_jobs(pipeline: Pipeline) -> Iterator[str]:

@@ -11,6 +11,7 @@ from relkit.system.errors import IncompleteError, UsageError
 from relkit.system.secrets import scrub
 from tests.support.commands import run
 from tests.support.needs import program, shared_data
+from tests.support.projects import make_project
 from tests.support.server import Response, Server
 from tests.support.sigstore import Sigstore
 
@@ -79,13 +80,17 @@ def test_gh_accepts_the_stand_in_for_githubs_own_instance(sigstore, tmp_path):
 
 
 @pytest.mark.parametrize("sigstore", [1, 2], indirect=True)
-def test_gh_and_cosign_accept_a_sealed_release(sigstore, enter, tmp_path):
-    file, bundle = tmp_path / "a.txt", tmp_path / "bundle.json"
-    file.write_bytes(b"a")
-    bundle.write_bytes(attest_keyless(SUBJECTS, enter(sigstore.job())))
-    gh(file, bundle, sigstore).exits(0)
-    cosign("verify-blob-attestation", file, bundle, sigstore).exits(0)
-    gh(file, bundle, sigstore, "acme/other").exits(1)
+def test_gh_and_cosign_accept_a_sealed_release(sigstore, tmp_path):
+    project = make_project(tmp_path, tag="v1.2.0", trust={"workflow": ".github/workflows/release.yml"})
+    release = project.build(env=sigstore.job(commit=project.commit))
+    archive, bundle = release / "hello-linux-x64.tar.gz", release / "provenance.sigstore.json"
+    for file in (archive, release / "SHA256SUMS"):
+        gh(file, bundle, sigstore).exits(0)
+        cosign("verify-blob-attestation", file, bundle, sigstore).exits(0)
+    gh(archive, bundle, sigstore, "acme/other").exits(1)
+    archive.write_bytes(b"another")
+    gh(archive, bundle, sigstore).exits(1)
+    cosign("verify-blob-attestation", archive, bundle, sigstore).exits(1)
 
 
 def test_the_statement_is_githubs(sigstore, enter):

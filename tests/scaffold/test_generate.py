@@ -99,9 +99,12 @@ def test_golden_workflows(top):
         assert_golden(f"workflows/{name}", (top / ".github/workflows" / name).read_bytes())
 
 
-def test_relkits_own_workflows_are_current_and_clean():
-    check(CHECKOUT).exits(0)
-    assert_linters_find_nothing(CHECKOUT)
+def test_the_manuals_example_generates_clean_workflows(top):
+    example = re.search(r"```toml\n(.*?)```", (CHECKOUT / "docs/ci.md").read_text(), re.DOTALL)[1]
+    rest = {name: table for name, table in MINIMAL.items() if name != "ci"} | {"channels": CHANNELS}
+    write_files(top, {"relkit.toml": to_toml(rest) + example})
+    relkit("generate", cwd=top).exits(0)
+    assert_linters_find_nothing(top)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -324,6 +327,7 @@ def promotion(*rules):
         (promotion({"cron": "0 9 * * mon"}, {"to": "latest", "cron": "0  9 * * MON"}), "share a cron"),
         (promotion({"environment": "a"}, {"environment": "b"}), "different environments"),
         (promotion({"environment": "release"}), "holds the signing key"),
+        ({"channels": CHANNELS, "ci": {"environment": "channels"}}, "holds the signing key"),
         (later(permissions={"id-token": "write"}), "could sign as the release workflow"),
         (later(permissions="write-all"), "could sign as the release workflow"),
         (later(environment={"name": "Release"}), "holds the signing key"),

@@ -3,16 +3,23 @@
 import json
 import os
 import platform
+import re
 import shlex
 import sys
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from relkit.model.targets import known_target
+from relkit.scaffold.projects.discovery import discover
+from relkit.system.errors import UsageError
 from tests.support.commands import relkit, run
 from tests.support.needs import CHECKOUT, program
+from tests.support.projects import to_toml
 from tests.support.repositories import commit, write_files
 from tests.support.scaffolds import assert_linters_find_nothing, config_of, init, new_project
 
@@ -149,7 +156,7 @@ def test_a_node_library_builds(tmp_path):
 def test_a_node_program_gets_binaries_beside_its_tarball(tmp_path):
     package = {"name": "hello", "version": "1.2.0", "bin": {"hello": "it's $(here).js"}}
     root = new_project(tmp_path, {"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
-    assert "audits nothing" in init(root).exits(0).stdout
+    init(root).exits(0)
     config = config_of(root)
     assert config["build"]["binaries"] == ["relkit-out/{target}/hello{exe}"]
     assert config["target"] == {"linux-x64": {"assets": ["relkit-out/npm/*.tgz"]}}
@@ -225,6 +232,13 @@ def test_prebuilt_programs_build(tmp_path, paths, targets):
     assert binaries == {target: ["hello.exe" if "windows" in target else "hello"] for target in targets}
 
 
+def test_an_old_copy_never_stands_in_for_a_missing_program(tmp_path):
+    root = new_project(tmp_path, {"dist/a-linux-amd64": SCRIPT, "dist/b-linux-amd64": SCRIPT})
+    trial(root)
+    (root / "dist/a-linux-amd64").unlink()
+    relkit("pack", "--version", "0.2.0", cwd=root).exits(3)
+
+
 def test_prebuilt_packages_are_shipped_as_they_are(tmp_path):
     files = {
         "dist/hello-1.2.0.jar": "jar",
@@ -262,6 +276,32 @@ def test_a_licence_is_stated_only_where_it_is_certain(tmp_path, files, licence):
     assert drafted(tmp_path, files)["project"].get("license") == licence
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"package.json": '{"name": "hello", "bin": "a.js", "dependencies": {"b": "^1"}}'},
+        {"package.json": '{"name": "hello", "bin": "a.js"}', "pnpm-lock.yaml": "lockfileVersion: 9"},
+        {"package.json": '{"name": "hello", "bin": "a.js"}', "package-lock.json": "<<<<<<<"},
+    ],
+)
+def test_dependencies_that_cannot_be_audited_never_turn_the_audit_off(tmp_path, files):
+    root = new_project(tmp_path, files)
+    assert "The gate cannot audit" in init(root).exits(0).stdout
+    assert "relkit audit" in (root / ".github/workflows/release.yml").read_text()
+    relkit("audit", "--offline", cwd=root).exits(3)
+
+
+def test_with_nothing_to_audit_the_gate_says_so_and_does_not_try(tmp_path):
+    root = new_project(tmp_path, {"bin/hello": SCRIPT})
+    assert "audits nothing" in init(root).exits(0).stdout
+    assert "relkit audit" not in (root / ".github/workflows/release.yml").read_text()
+
+
+def test_a_lockfile_that_git_ignores_is_not_counted_on(tmp_path):
+    files = {"Cargo.toml": crate("hello"), "src/main.rs": "", "Cargo.lock": "", ".gitignore": "Cargo.lock"}
+    assert "--locked" not in drafted(tmp_path, files)["build"]["command"]
+
+
 def test_a_projects_text_stays_text(tmp_path):
     description = "Say \"hi\" \\ ''' ] # é 😀\n[trust]"
     package = {"name": "hello", "bin": "a.js", "description": description}
@@ -292,3 +332,34 @@ def test_a_broken_manifest_is_named(tmp_path, name, content):
     root = new_project(tmp_path, {name: content})
     assert name in init(root).exits(2).stderr
     assert not (root / "relkit.toml").exists()
+
+
+KEYS = st.sampled_from(
+    re.findall(
+        r"\S+",
+        "name version license repository description bin scripts urls classifiers dynamic text url type "
+        "private members default-members exclude package workspace poetry path required-features default",
+    )
+)
+VALUES = st.recursive(
+    st.sampled_from(["hello", "a:b", "..", "/", "", "*", "\0", 1, True]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=300)
+@given(
+    place=st.sampled_from(["package.json", "project", "tool.poetry", "package", "workspace"]),
+    fields=st.dictionaries(KEYS, VALUES, max_size=3),
+)
+def test_a_manifest_of_any_shape_gives_a_draft_or_a_message(tmp_path_factory, place, fields):
+    root, table = tmp_path_factory.mktemp("fuzz"), {"name": "hello"} | fields
+    name = {"package": "Cargo.toml", "workspace": "Cargo.toml", "package.json": place}.get(
+        place, "pyproject.toml"
+    )
+    content = json.dumps(table) if name == place else to_toml({place: table})
+    write_files(root, {name: content, "src/main.rs": ""})
+    with suppress(UsageError):
+        draft = discover(root)
+        assert all(isinstance(text, str) for text in (draft.name, draft.license, draft.description))

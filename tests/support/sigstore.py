@@ -29,6 +29,7 @@ from tests.support.sigstore_encoding import (
     sign,
 )
 from tests.support.sigstore_fulcio import Fulcio
+from tests.support.sigstore_predicate import github_statement
 from tests.support.sigstore_rekor import RekorV1, RekorV2
 from tests.support.sigstore_timestamps import TimestampAuthority
 
@@ -132,31 +133,7 @@ class Sigstore:
 
     def provenance(self, subjects, job):
         """The statement that GitHub would make in this job, for names and their SHA-256 digests."""
-        claims, server = self._jobs[job[_BEARER]]
-        repository = f"{server}/{claims['repository']}"
-        path = claims["workflow_ref"].removeprefix(f"{claims['repository']}/").partition("@")[0]
-        internal = ("event_name", "repository_id", "repository_owner_id", "runner_environment")
-        run = f"{repository}/actions/runs/{claims['run_id']}/attempts/{claims['run_attempt']}"
-        definition = {
-            "buildType": "https://actions.github.io/buildtypes/workflow/v1",
-            "externalParameters": {
-                "workflow": {"ref": claims["ref"], "repository": repository, "path": path}
-            },
-            "internalParameters": {"github": {name: claims[name] for name in internal}},
-            "resolvedDependencies": [
-                {"uri": f"git+{repository}@{claims['ref']}", "digest": {"gitCommit": claims["sha"]}}
-            ],
-        }
-        builder = {"id": f"{server}/{claims['job_workflow_ref']}"}
-        return {
-            "_type": "https://in-toto.io/Statement/v1",
-            "subject": [{"name": name, "digest": {"sha256": digest}} for name, digest in subjects.items()],
-            "predicateType": "https://slsa.dev/provenance/v1",
-            "predicate": {
-                "buildDefinition": definition,
-                "runDetails": {"builder": builder, "metadata": {"invocationId": run}},
-            },
-        }
+        return github_statement(subjects, *self._jobs[job[_BEARER]])
 
     def sign_statement(self, statement, job, *, payload_type=IN_TOTO):
         """A bundle around any statement, a dict or bytes, however wrong."""

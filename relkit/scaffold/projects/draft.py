@@ -63,7 +63,12 @@ def folders_upwards(root: Path) -> list[Path]:
 def nearest(root: Path, *names: str) -> Path | None:
     """A workspace keeps its lockfile above its members."""
     paths = (folder / name for folder in folders_upwards(root) for name in names)
-    return next((path for path in paths if path.is_file()), None)
+    return next((path for path in paths if will_reach_ci(path)), None)
+
+
+def will_reach_ci(path: Path) -> bool:
+    """Some projects have git ignore their lockfile."""
+    return path.is_file() and git.run_git("check-ignore", "--", path.name, cwd=path.parent).code != 0
 
 
 def from_top(path: Path) -> str:

@@ -20,7 +20,7 @@ _BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
 _SCRIPT_TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64")
 _USUAL_TARGETS = (*_SCRIPT_TARGETS, "windows-x64")
 # An archive holds a program under its file's name, so one named for its target is copied first.
-_COPY = 'mkdir -p "$0" && while [ $# -gt 0 ]; do cp "$1" "$0/$2"; shift 2; done'
+_COPY = 'mkdir -p "$0"; while [ $# -gt 0 ]; do cp "$1" "$0/$2"; shift 2; done'
 
 
 def read(root: Path) -> Draft:
@@ -112,6 +112,6 @@ def _recipe(target: Target, files: list[PurePosixPath]) -> Table:
         return {"binaries": [general(file) for file in files]}
     pairs = [part for file in files for part in (general(file), f"{_plain_name(file)}{{exe}}")]
     return {
-        "command": ["sh", "-c", _COPY, f"{OUT}/{{target}}", *pairs],
+        "command": ["sh", "-ec", _COPY, f"{OUT}/{{target}}", *pairs],
         "binaries": [f"{OUT}/{{target}}/{name}" for name in pairs[1::2]],
     }

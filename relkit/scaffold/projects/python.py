@@ -8,7 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from relkit.dependencies.shape import MalformedError, Table, table, text, texts
 from relkit.dependencies.spdx import spdx_expression
 from relkit.scaffold.actions import pinned
-from relkit.scaffold.projects.draft import OUT, Draft, binaries_in, nearest, read_manifest
+from relkit.scaffold.projects.draft import OUT, Draft, binaries_in, nearest, read_manifest, will_reach_ci
 
 MANIFEST = "pyproject.toml"
 _SCRIPT = "relkit-build.py"
@@ -72,7 +72,7 @@ def _programs(project: Table) -> dict[str, list[str]]:
 
 def _lockfile(root: Path) -> str | None:
     beside = (root / name for name in ("uv.lock", "pylock.toml", "poetry.lock", "requirements.txt"))
-    found = next((path for path in beside if path.is_file()), None) or nearest(root, "uv.lock")
+    found = next((path for path in beside if will_reach_ci(path)), None) or nearest(root, "uv.lock")
     return found.name if found else None
 
 

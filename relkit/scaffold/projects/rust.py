@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relkit.dependencies.shape import Table, reading, required_text, table, tables, text, texts
-from relkit.scaffold.projects.draft import Draft, binaries_in, folders_upwards, read_manifest
+from relkit.scaffold.projects.draft import Draft, binaries_in, folders_upwards, read_manifest, will_reach_ci
 from relkit.system.errors import UsageError
 
 MANIFEST = "Cargo.toml"
@@ -38,7 +38,7 @@ def read(root: Path) -> Draft | None:
     # The runner's OpenSSL is built for glibc.
     has_musl = "openssl-sys" not in locked or "openssl-src" in locked
     output = Path(os.path.relpath(top / "target", root)).as_posix()
-    command = ["cargo", "build", "--release", *(["--locked"] if lock.is_file() else [])]
+    command = ["cargo", "build", "--release", *(["--locked"] if will_reach_ci(lock) else [])]
     command += ["--package", field("name"), "--target", "{triple}", "--target-dir", output]
     musl_setup = {
         "name": "Get a C compiler for musl",
