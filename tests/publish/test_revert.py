@@ -69,6 +69,21 @@ def test_the_same_revert_again_withdraws_nothing_more_but_another_reason_does(wo
     assert "no version before 1.0.0" in revert(world, reason="all of them").exits(1).stderr
 
 
+def test_an_old_run_that_is_started_again_does_not_withdraw_the_fix(tapped):
+    def revert_in_run(number):
+        env = {"GITHUB_REPOSITORY": "acme/hello", "GITHUB_RUN_ID": number}
+        return tapped.relkit("revert", "--reason", "crashes", env=env)
+
+    tapped.promote("1.0.0", "latest")
+    tapped.promote("1.1.0", "latest")
+    revert_in_run(7).exits(0)
+    tapped.promote("1.2.0", "latest")
+    assert "this run has withdrawn 1.1.0 already" in revert_in_run(7).exits(1).stderr
+    assert withdrawn(tapped) == ["1.1.0"]
+    revert_in_run(8).exits(0)
+    assert withdrawn(tapped) == ["1.1.0", "1.2.0"]
+
+
 def test_a_retyped_reason_only_completes_an_unfinished_revert(world):
     revert(world).exits(0)
     world.github.make_latest("v1.2.0")

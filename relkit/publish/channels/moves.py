@@ -113,7 +113,9 @@ class Channels:
         state = self.read()
         if repeated := self._finish_earlier_revert(state, channel, named, reason):
             return repeated
-        reversal, stamp = rules.plan_reversal(state, channel, named, reason), _stamp()
+        stamp = _stamp()
+        rules.require_new_run(state, stamp, channel, reason)
+        reversal = rules.plan_reversal(state, channel, named, reason)
         state = self._store.change(
             lambda now: rules.reverted(now, reversal, lambda each: self.published.get(each).digest, stamp)
         )

@@ -52,6 +52,16 @@ def promoted(state: ChannelState, channel: str, version: Version, digest: str, s
     return Change(state, (channel,), f"{state.name}: promote {version} to {channel}")
 
 
+def require_new_run(state: ChannelState, stamp: Stamp, channel: str, reason: str) -> None:
+    """A job that is run again after a later promotion would withdraw a version that nobody meant."""
+    for move in state.history:
+        if stamp.run and (move.run, move.channel, move.reason) == (stamp.run, channel, reason):
+            raise CheckError(
+                f"this run has withdrawn {move.previous} already, and {channel} has moved on since; "
+                f"to withdraw {state.version_of(channel)} too, start a new run"
+            )
+
+
 def plan_reversal(state: ChannelState, channel: str, named: Version | None, reason: str) -> Reversal:
     bad = state.version_of(channel)
     if bad is None:
