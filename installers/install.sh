@@ -28,7 +28,7 @@ CHANNELS='beta
 latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=230378f54afa4317039a8a4414c08d056155a3ec91aa803df765b156f5e91184
+SCRIPT_DIGEST=90d059d8b8f79aa2edfafa979ac142b461d226474d539d72e62cbbb3b62694f7
 
 # Who may sign: any one of these keys, and this workflow on this ref.
 KEY_IDS='21af110aa3ea3b97'
@@ -200,7 +200,9 @@ commas() { joined=''; for item in $1; do joined=${joined:+$joined, }$item; done;
 quoted() { case $1 in *\'*) say "'$(say "$1" | sed "s/'/'\\\\''/g")'" ;; *) say "'$1'" ;; esac; }
 for_version() { say "$1" | sed "s/{version}/$2/g"; }
 is_version() { case $1 in '' | [!0-9]* | *[!0-9a-z.-]* | *..*) return 1 ;; esac; }
-is_older() { expr "v$(sortable "$1")" \< "v$(sortable "$2")" >/dev/null; }
+
+# Should expr itself fail, the answer is yes, which is the one that refuses.
+is_older() { ! expr "v$(sortable "$1")" \>= "v$(sortable "$2")" >/dev/null; }
 
 # Pads a version so that text order is version order.
 sortable() (
@@ -348,7 +350,7 @@ read_reply() {
   case $1 in
     '< HTTP/'* | '  HTTP/'*) code=${1#*HTTP/* }; code=${code%%[!0-9]*} ;;
     '< '[Ll]'ocation: '* | '  '[Ll]'ocation: '*) redirect "${1#*: }" ;;
-    curl:* | wget:* | head:* | ERROR:* | *'... failed: '* | *'Read error'*) cause=$(say "$1" | tr -cd '[:print:]') ;;
+    curl:* | wget:* | head:* | ERROR:* | *'... failed: '* | *'Read error'*) cause=$(say "$1" | tr -cd ' -~') ;;
     FAILED) failed=yes ;;
   esac
 }
@@ -397,7 +399,7 @@ check_listed() {
   for line in $lines; do
     case ${line#* ?} in "$1" | "$1$RETURN") ;; *) continue ;; esac
     [ -z "$listed" ] || fail "SHA256SUMS from $source lists $1 twice"
-    listed=$(say "${line%% *}" | tr -cd '[:print:]' | tr A-F a-f)
+    listed=$(say "${line%% *}" | tr -cd ' -~' | tr A-F a-f)
   done
   [ -n "$listed" ] || fail "SHA256SUMS from $source does not list $1"
   [ "$listed" = "$2" ] || fail "checksum mismatch: SHA256SUMS from $source gives $1 another digest"

@@ -149,6 +149,13 @@ def test_an_update_never_goes_down_but_the_user_may(at_1_2, site):
     assert at_1_2.version == "1.2.0-rc.2"
 
 
+def test_an_update_that_cannot_compare_versions_does_not_go_down(sh, site):
+    sh.install(site.publish()).exits(0)
+    site.point("latest", site.publish("1.1.0"))
+    sh.remove("expr")
+    sh.refuses(sh.update, "expr")
+
+
 def test_an_update_crosses_a_key_rotation_and_then_drops_the_old_key(at_1_2, site):
     site.point("latest", site.publish("1.3.0", keys=(NEXT_KEY, KEY)))
     assert f"verified with key {KEY.public.id}" in at_1_2.update().exits(0).stdout
