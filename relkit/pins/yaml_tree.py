@@ -4,6 +4,7 @@ It is built from the parser's events, as `yaml.compose` sets no limits: deep nes
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import yaml
@@ -87,10 +88,8 @@ class _Builder:
     def build(self, events: Iterator[Any]) -> list[Node]:
         items: list[Node] = []
         parents: list[tuple[list[Node], Any, int]] = []
-        for count, event in enumerate(events):
+        for event in islice(events, NODE_LIMIT):
             kind = type(event)
-            if count > NODE_LIMIT:
-                raise InputError(f"{self._source} holds more than the limit of {NODE_LIMIT:,} YAML nodes")
             if kind is yaml.ScalarEvent:
                 items.append(event)
                 if event.anchor:
@@ -109,6 +108,8 @@ class _Builder:
                     self._anchors[opening.anchor] = (node, written + self._repeated - repeated_before)
             elif kind is yaml.AliasEvent:
                 items.append(self._expand(event))
+        if next(events, None):
+            raise InputError(f"{self._source} holds more than the limit of {NODE_LIMIT:,} YAML nodes")
         return items
 
     def _expand(self, alias: Any) -> Node:
