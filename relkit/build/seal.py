@@ -62,6 +62,9 @@ def seal(
 def _describe(config: Config, revision: Revision, packs: Packs, signers: Signers) -> Manifest:
     project, patterns, channels = config.project, config.patterns, config.channels
     served_at = channels.served_at if channels else None
+    # gh and cosign compare a signer's address exactly, so the installers need GitHub's own letter case.
+    identity = signers.identity
+    repository = f"{identity.server}/{identity.repository}" if identity else project.repository
     return Manifest(
         name=project.name,
         version=str(revision.version),
@@ -72,7 +75,7 @@ def _describe(config: Config, revision: Revision, packs: Packs, signers: Signers
         dirty=revision.dirty or packs.dirty,
         description=project.description,
         license=project.license,
-        repository=project.repository,
+        repository=repository,
         homepage=fill(project.homepage or project.repository, revision.placeholders),
         url=fill(patterns.url, revision.placeholders),
         mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),

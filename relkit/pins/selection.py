@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.model.config.load import find_config, load_settings
+from relkit.model.config.location import find_config
 from relkit.pins.judge import Exceptions
 from relkit.pins.trees import WORKFLOWS, WorkTree, is_action_file, is_yaml
 from relkit.system import git
@@ -70,7 +70,11 @@ def _select_in(root: Path, paths: list[Path], prefix: str) -> Selection:
 def _exceptions(root: Path) -> Exceptions:
     # In a monorepo, the project that relkit is run in has the config.
     folder = Path.cwd() if git.work_tree(Path.cwd()) == root else root
-    return load_settings(folder).pins.ignore if find_config(folder) else ()
+    if find_config(folder) is None:
+        return ()
+    from relkit.model.config.load import load_settings
+
+    return load_settings(folder).pins.ignore
 
 
 def _in_folder(tree: WorkTree, folder: Path) -> list[str]:

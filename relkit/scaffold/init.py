@@ -9,7 +9,8 @@ from typing import Any
 
 from relkit.dependencies.spdx import spdx_expression
 from relkit.model.config.document import Config
-from relkit.model.config.load import CONFIG_NAME, Workspace
+from relkit.model.config.load import Workspace
+from relkit.model.config.location import CONFIG_NAME
 from relkit.model.validation import validate
 from relkit.model.version_file import read_version_file
 from relkit.render import quoting

@@ -8,7 +8,8 @@ from typing import Any
 from relkit.model.config.channels import LATEST
 from relkit.model.config.ci import OWN_CHECKOUT
 from relkit.model.config.document import Config
-from relkit.model.config.load import CONFIG_NAME, Workspace
+from relkit.model.config.load import Workspace
+from relkit.model.config.location import CONFIG_NAME
 from relkit.model.placeholders import fill
 from relkit.model.repository import GITHUB
 from relkit.scaffold import runners

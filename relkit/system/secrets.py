@@ -18,8 +18,9 @@ _SECRET_VARIABLES = frozenset(
         "SIGSTORE_ID_TOKEN",
     }
 )
-_GITHUB_TOKEN = r"\b(?:gh[pousr]_[A-Za-z0-9_]{30,}|github_pat_[A-Za-z0-9_]{30,})"
-_URL_CREDENTIALS = r"(?:(?<=https://)|(?<=http://))[^/\s@]+(?=@)"
+# Each starts with a fixed letter, which keeps the search of a large report fast.
+_GITHUB_TOKEN = re.compile(r"g(?<!\wg)(?:h[pousr]|ithub_pat)_[A-Za-z0-9_]{30,}")
+_URL_CREDENTIALS = re.compile(r"(https?://)[^/\s@]+(?=@)")
 # Masking anything shorter would garble ordinary words, and so give the secret away.
 _SHORTEST_MASKED = 6
 
@@ -35,7 +36,7 @@ def remember(secret: str) -> str:
 def scrub(text: str) -> str:
     for secret in sorted(_known_secrets(), key=len, reverse=True):
         text = text.replace(secret, "***")
-    return re.sub(f"{_GITHUB_TOKEN}|{_URL_CREDENTIALS}", "***", text)
+    return _URL_CREDENTIALS.sub(r"\1***", _GITHUB_TOKEN.sub("***", text))
 
 
 def environment_without_secrets() -> dict[str, str]:
@@ -46,7 +47,7 @@ def environment_without_secrets() -> dict[str, str]:
         for name, value in os.environ.items()
         if name.upper() not in _SECRET_VARIABLES
         and value.strip() not in known
-        and not re.search(_GITHUB_TOKEN, value)
+        and not _GITHUB_TOKEN.search(value)
     }
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relkit.model.config.document import Config
-from relkit.model.config.load import find_config, load_settings, load_workspace
+from relkit.model.config.load import load_settings, load_workspace
+from relkit.model.config.location import find_config
 from relkit.model.repository import GITHUB, Repository, actions_issuer
 from relkit.model.version import version_in_tag
 from relkit.provenance.identity import IdentityPolicy

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relkit.model.config.load import CONFIG_NAME, Workspace
+from relkit.model.config.load import Workspace
+from relkit.model.config.location import CONFIG_NAME
 from relkit.model.config.project import Project
 from relkit.model.placeholders import fill
 from relkit.provenance.identity import IdentityPolicy

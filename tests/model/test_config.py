@@ -35,6 +35,7 @@ def test_a_file_saved_on_windows_reads_as_a_clean_one(tmp_path):
         (PROJECT + '[release]\nmirrors = ["https://me:pw@downloads.example"]', "user name or password"),
         (PROJECT + '[trust]\nref = "refs/heads/main"', "set workflow too"),
         (PROJECT.replace('"hello"', '"7zip"'), "a letter first"),
+        (PROJECT.replace('"hello"', '"a-+b"'), "a letter first"),
         (PROJECT.replace('"hello"', '"tool@beta"'), "a letter first"),
         (PROJECT.replace('"hello"', '"release"'), "would take the place of release.json"),
         (PROJECT.replace("https://github.com/", "git@github.com:"), "web address"),

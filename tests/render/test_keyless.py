@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.support.commands import RELKIT
+from tests.support.projects import make_project
 from tests.support.sample_release import KEY, STRANGERS_KEY, WORKFLOW, sha256
 from tests.support.sigstore import Sigstore
 
@@ -49,6 +50,16 @@ def test_a_keyless_release_installs(machine, verifier, site, sigstore):
     output = machine.install(publish(site, sigstore), "--provenance", "require").exits(0).stdout
     assert f"provenance  verified by {verifier}: {WORKFLOW} on refs/tags/v1.2.0" in output
     assert machine.version == "1.2.0"
+
+
+@pytest.mark.parametrize("machine", ["sh"], indirect=True)
+def test_a_repository_that_the_config_spells_in_another_case_installs(machine, verifier, sigstore, tmp_path):
+    project = make_project(tmp_path, trust={"workflow": WORKFLOW})
+    release = project.build(env=sigstore.job("Acme/Hello", ref="refs/tags/v1.0.0", commit=project.commit))
+    outcome = machine.run(
+        *machine.shell, release / "install.sh", "--from", release, "--provenance", "require"
+    )
+    assert f"provenance  verified by {verifier}" in outcome.exits(0).stdout
 
 
 @pytest.mark.parametrize(

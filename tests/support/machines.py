@@ -3,10 +3,8 @@
 import os
 import shlex
 
-import pytest
-
 from tests.support.commands import run
-from tests.support.needs import program
+from tests.support.needs import missing, program
 
 SHELLS = ("dash", "bash", "zsh", "ksh", "mksh", "busybox")
 _BASICS = """sh cat chmod cp cut dirname expr getconf grep gzip head id ldd mkdir mktemp mv od printf
@@ -53,7 +51,7 @@ class Machine:
         """Run in a mount namespace of its own, between these two shell commands."""
         unshare = [program("unshare"), "--map-root-user", "--mount"]
         if run(*unshare, "true").code:
-            pytest.skip("this system allows no user namespaces")
+            missing("support for user namespaces")
         tools = f"PATH={shlex.quote(os.environ['PATH'])}"
         script = f'({tools}; {before}) || exit 99; "$@"; code=$?; ({tools}; {after}); exit $code'
         self.prefix = [*unshare, program("sh"), "-c", script, "sh"]

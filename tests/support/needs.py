@@ -12,15 +12,15 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 def program(name):
     """The full path of a program, from PATH or from where scripts/test installs it."""
     search = os.pathsep.join([os.environ["PATH"], str(CHECKOUT / ".tools" / "bin")])
-    return shutil.which(name, path=search) or _missing(f"the program {name}")
+    return shutil.which(name, path=search) or missing(f"the program {name}")
 
 
 def shared_data(name):
     path = CHECKOUT.parent / "shared" / "data" / name
-    return path if path.exists() else _missing(f"the test data {name}")
+    return path if path.exists() else missing(f"the test data {name}")
 
 
-def _missing(what):
+def missing(what):
     if os.environ.get("CI") == "true":
         pytest.fail(f"{what} is missing")
     pytest.skip(f"{what} is missing")

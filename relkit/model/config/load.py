@@ -1,16 +1,15 @@
-"""Finds and reads relkit.toml."""
+"""Reads relkit.toml."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from relkit.model.config.document import Config, Settings
+from relkit.model.config.location import CONFIG_NAME, find_config
 from relkit.model.validation import validate
-from relkit.system import git
 from relkit.system.errors import UsageError
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import parse_toml
 
-CONFIG_NAME = "relkit.toml"
 CONFIG_LIMIT = MIB
 
 
@@ -20,14 +19,6 @@ class Workspace:
 
     root: Path
     config: Config
-
-
-def find_config(folder: Path) -> Path | None:
-    """The nearest relkit.toml, from `folder` up to the top of its work tree."""
-    start = folder.resolve()
-    top = git.work_tree(start) or start
-    candidates = (parent / CONFIG_NAME for parent in (start, *start.parents) if parent.is_relative_to(top))
-    return next((path for path in candidates if path.exists() or path.is_symlink()), None)
 
 
 def parse_settings(data: bytes, source: str) -> Settings:

@@ -26,7 +26,7 @@ class Project(Section):
     @field_validator("name")
     @classmethod
     def _fits_every_format(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9+]*([._-][A-Za-z0-9+]+)*", name) or len(name) > 64:
+        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9+]*([._-][A-Za-z0-9][A-Za-z0-9+]*)*", name) or len(name) > 64:
             raise ValueError(
                 "Homebrew, Scoop and the installers need a letter first, then letters, digits and + "
                 "with single . _ or - between them, 64 at most"
