@@ -9,7 +9,8 @@ from relkit.system.files import KIB, MIB
 from relkit.system.parallel import cores
 
 BLOCK = MIB
-_LEVEL = 6
+# On executables this is as small as level 6 with the usual memory level, and an eighth faster.
+_LEVEL, _MEMORY_LEVEL = 5, 7
 _WINDOW = 32 * KIB
 _MOST_BLOCKS_IN_MEMORY = 64
 
@@ -44,5 +45,7 @@ class ParallelDeflate:
 
 
 def _deflate(block: bytearray, history: bytes, ending: int) -> bytes:
-    compressor = zlib_ng.compressobj(_LEVEL, zlib_ng.DEFLATED, -zlib_ng.MAX_WBITS, zdict=history)
+    compressor = zlib_ng.compressobj(
+        _LEVEL, zlib_ng.DEFLATED, -zlib_ng.MAX_WBITS, _MEMORY_LEVEL, zdict=history
+    )
     return compressor.compress(block) + compressor.flush(ending)
