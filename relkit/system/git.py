@@ -9,19 +9,22 @@ from relkit.system.errors import IncompleteError
 
 TIME_LIMIT = 300
 
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "LC_ALL": "C",
+    # A git hook sets these, and they would turn a question about any folder to the hook's repository.
+    **dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")),
+}
+
 
 def run_git(
     *arguments: str | Path, cwd: Path | None = None, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> process.Finished:
     """Run git; the caller judges its exit code."""
-    fixed = {
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_OPTIONAL_LOCKS": "0",
-        "GIT_NO_REPLACE_OBJECTS": "1",
-        "LC_ALL": "C",
-    }
     return process.run(
-        ["git", *arguments], cwd=cwd, env=fixed | dict(env or {}), stdin=stdin, timeout=TIME_LIMIT
+        ["git", *arguments], cwd=cwd, env={**_ENVIRONMENT, **(env or {})}, stdin=stdin, timeout=TIME_LIMIT
     )
 
 

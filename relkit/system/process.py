@@ -14,7 +14,10 @@ from pathlib import Path
 
 from relkit.system import console
 from relkit.system.errors import IncompleteError
+from relkit.system.files import MIB
 from relkit.system.secrets import environment_without_secrets
+
+LOG_LIMIT = 4 * MIB
 
 _running: set[subprocess.Popen[bytes]] = set()
 
@@ -36,16 +39,18 @@ def run(
     *,
     timeout: float,
     cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     stdin: bytes = b"",
     merge_output: bool = False,
 ) -> Finished:
-    """Run a program to its end. `env` adds to an environment that holds no secrets.
+    """Run a program to its end. `env` changes an environment that holds no secrets; None unsets.
 
+    With `merge_output`, stdout is the end of a log of both streams.
     Raises IncompleteError if it cannot start or runs out of time; the caller judges its exit code.
     """
     arguments = [str(part) for part in command]
     console.detail(f"running {shlex.join(arguments)}")
+    variables = {**environment_without_secrets(), **(env or {})}
     # Files, not pipes: a daemon that the program leaves behind would hold a pipe open for ever.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin)
@@ -54,7 +59,7 @@ def run(
             child = subprocess.Popen(
                 arguments,
                 cwd=cwd,
-                env=environment_without_secrets() | dict(env or {}),
+                env={name: value for name, value in variables.items() if value is not None},
                 stdin=given,
                 stdout=out,
                 stderr=out if merge_output else err,
@@ -63,7 +68,7 @@ def run(
         except OSError as error:
             raise IncompleteError(f"cannot run {arguments[0]}: {error.strerror}") from error
         in_time = _wait(child, timeout)
-        out.seek(0)
+        out.seek(max(0, out.seek(0, os.SEEK_END) - LOG_LIMIT) if merge_output else 0)
         err.seek(0)
         finished = Finished(child.returncode, out.read(), err.read())
     if not in_time:

@@ -20,7 +20,7 @@ _SECRET_VARIABLES = frozenset(
 )
 # Each starts with a fixed letter, which keeps the search of a large report fast.
 _GITHUB_TOKEN = re.compile(r"g(?<!\wg)(?:h[pousr]|ithub_pat)_[A-Za-z0-9_]{30,}")
-_URL_CREDENTIALS = re.compile(r"(https?://)[^/\s@]+(?=@)")
+_URL_CREDENTIALS = re.compile(r"(https?://)[^/\s@\"]+(?=@)")
 # Masking anything shorter would garble ordinary words, and so give the secret away.
 _SHORTEST_MASKED = 6
 

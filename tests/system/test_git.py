@@ -1,0 +1,19 @@
+from relkit.system import git
+from tests.support.repositories import commit, write_files
+
+
+def test_a_hooks_variables_do_not_turn_git_to_another_repository(tmp_path, monkeypatch):
+    commit(tmp_path / "hooked", {"theirs": ""})
+    head = commit(tmp_path / "asked", {"ours": ""})
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "hooked/.git"))
+    monkeypatch.setenv("GIT_WORK_TREE", str(tmp_path / "hooked"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "hooked/.git/index"))
+    assert git.resolve_commit("HEAD", tmp_path / "asked") == head
+    assert git.unignored_files(tmp_path / "asked") == ["ours"]
+
+
+def test_unignored_files_are_those_on_disk_that_git_does_not_ignore(tmp_path):
+    commit(tmp_path, {".gitignore": "*.log", "kept": "", "deleted": ""})
+    (tmp_path / "deleted").unlink()
+    write_files(tmp_path, {"neu/grüße": "", "build.log": ""})
+    assert git.unignored_files(tmp_path) == [".gitignore", "kept", "neu/grüße"]
