@@ -11,14 +11,12 @@ from relkit.model.placeholders import RELEASE_PLACEHOLDERS, TARGET_PLACEHOLDERS,
 
 
 def _template(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("cannot hold a NUL character")
     return require_known(text, RELEASE_PLACEHOLDERS + TARGET_PLACEHOLDERS)
 
 
 Template = Annotated[str, AfterValidator(_template)]
 Paths = tuple[Annotated[Template, Field(min_length=1)], ...]
-VariableName = Annotated[str, Field(pattern=r"^[^=\x00]+$")]
+VariableName = Annotated[str, Field(pattern=r"^[^=]+$")]
 
 
 class Recipe(Section):

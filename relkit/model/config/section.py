@@ -3,7 +3,14 @@
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from relkit.model.placeholders import require_known
 from relkit.system.urls import is_secure
@@ -26,6 +33,21 @@ class Section(BaseModel):
                 hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys here are {', '.join(known)}"
                 raise ValueError(f"unknown key {key!r}; {hint}")
         return table
+
+    @field_validator("*")
+    @classmethod
+    def _refuse_nul(cls, value: Any) -> Any:
+        """No path, argument or variable can hold one."""
+        items = (
+            [*value, *value.values()]
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, tuple)
+            else [value]
+        )
+        if any(isinstance(item, str) and "\0" in item for item in items):
+            raise ValueError("cannot hold a NUL character")
+        return value
 
 
 def _served_folder(url: str) -> str:
