@@ -28,7 +28,7 @@ CHANNELS='beta
 latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=90d059d8b8f79aa2edfafa979ac142b461d226474d539d72e62cbbb3b62694f7
+SCRIPT_DIGEST=ffb772e917fa2ebb3383a8f053772616718da041fe611e74049a95952dd6bf7e
 
 # Who may sign: any one of these keys, and this workflow on this ref.
 KEY_IDS='21af110aa3ea3b97'
@@ -52,56 +52,36 @@ macos-arm64
 macos-x64'
 
 load_build() {
+  programs='hello'
+  extras='man/hello.1:man/man1/hello.1
+completions/hello.bash:bash-completion/completions/hello
+completions/_hello:zsh/site-functions/_hello
+completions/hello.fish:fish/vendor_completions.d/hello.fish'
   case $1 in
     'linux-arm64')
       build_os='linux' build_cpu='arm64' build_libc='glibc' build_glibc='2.28'
       archive='hello-linux-arm64.tar.gz' format='tar.gz' size=10263 top=''
       digest=d2c3e60e0b724acd465ef4c3376ea61d4527dd8feae996adc610bcafc56b19e9
-      programs='hello'
-      extras='man/hello.1:man/man1/hello.1
-completions/hello.bash:bash-completion/completions/hello
-completions/_hello:zsh/site-functions/_hello
-completions/hello.fish:fish/vendor_completions.d/hello.fish'
       ;;
     'linux-x64')
       build_os='linux' build_cpu='x64' build_libc='glibc' build_glibc='2.28'
       archive='hello-linux-x64.tar.gz' format='tar.gz' size=10263 top=''
       digest=8993f875a85a4a30ed8cc6e6b7345fc2badb1a158175e781ba41f27ce1622327
-      programs='hello'
-      extras='man/hello.1:man/man1/hello.1
-completions/hello.bash:bash-completion/completions/hello
-completions/_hello:zsh/site-functions/_hello
-completions/hello.fish:fish/vendor_completions.d/hello.fish'
       ;;
     'linux-x64-musl')
       build_os='linux' build_cpu='x64' build_libc='' build_glibc=''
       archive='hello-linux-x64-musl.tar.gz' format='tar.gz' size=10263 top=''
       digest=6eec6ed02f6c8696b083db4882a0b1d4a5612b601b961f175c799ad7b42d2f7c
-      programs='hello'
-      extras='man/hello.1:man/man1/hello.1
-completions/hello.bash:bash-completion/completions/hello
-completions/_hello:zsh/site-functions/_hello
-completions/hello.fish:fish/vendor_completions.d/hello.fish'
       ;;
     'macos-arm64')
       build_os='macos' build_cpu='arm64' build_libc='' build_glibc=''
       archive='hello-macos-arm64.tar.gz' format='tar.gz' size=10263 top=''
       digest=3790529ef855f39a9cdad33e262f14fa87fae6b41494555b04a3738601d8121c
-      programs='hello'
-      extras='man/hello.1:man/man1/hello.1
-completions/hello.bash:bash-completion/completions/hello
-completions/_hello:zsh/site-functions/_hello
-completions/hello.fish:fish/vendor_completions.d/hello.fish'
       ;;
     'macos-x64')
       build_os='macos' build_cpu='x64' build_libc='' build_glibc=''
       archive='hello-macos-x64.tar.gz' format='tar.gz' size=10263 top=''
       digest=e261540d94af2f00cade1fb243b4b220e57f532da6b0bc0026c232ec77c4fba3
-      programs='hello'
-      extras='man/hello.1:man/man1/hello.1
-completions/hello.bash:bash-completion/completions/hello
-completions/_hello:zsh/site-functions/_hello
-completions/hello.fish:fish/vendor_completions.d/hello.fish'
       ;;
     *) return 1 ;;
   esac
@@ -502,11 +482,20 @@ choose_folder() {
       *//*) dir=${dir%%//*}/${dir#*//} ;;
       */./*) dir=${dir%%/./*}/${dir#*/./} ;;
       ?*/ | ?*/.) dir=${dir%/*} ;;
+      */../* | */..)
+        dir=$dir/ && up=${dir%%/../*}/..
+        dir=$(cd -P "$up" 2>/dev/null && pwd -P)/${dir#*/../} || misuse "there is no folder $up"
+        ;;
       *) break ;;
     esac
   done
   receipt=$dir/.$NAME-receipt
+  # A link gives a folder several names, and the PATH lines hold the one that it was installed under.
+  if is_same "$(recorded dir)" "$dir"; then dir=$(recorded dir); fi
 }
+
+# shellcheck disable=SC3013 # every shell has -ef
+is_same() { [ "$1" -ef "$2" ]; }
 
 recorded() { [ ! -f "$receipt" ] || sed -n "s/^$1 //p" "$receipt"; }
 record() { for item in $2; do printf '%s %s\n' "$1" "$item" || return 1; done; }
@@ -567,10 +556,11 @@ place_files() {
     mv -f -- "$stage/$file" "$dir/$file" || fail "cannot replace $dir/$file"
   done
   made=''
-  for file in $old_files; do
-    holds "$files" "$file" || remove_file "$file"
-  done
+  for file in $old_files; do is_placed "$file" || remove_file "$file"; done
 }
+
+# By identity, not by name: the old receipt may spell a new file's path otherwise.
+is_placed() (cd -- "$dir" && for new in $files; do is_same "$1" "$new" && exit 0; done)
 
 # Man pages and completions go to the share folder beside a bin folder, or else to the user's own.
 place_extras() {
@@ -591,7 +581,7 @@ place_extras() {
 
 write_receipt() {
   if [ -n "$version" ] || [ "$action" = update ]; then channel=${channel:-$(recorded channel)}; fi
-  record schema 1 && record version "$VERSION" && record channel "$channel" &&
+  record schema 1 && record version "$VERSION" && record dir "$dir" && record channel "$channel" &&
     record target "$target" && record modify-path "$modify_path" && record file "$files" &&
     record provenance "$([ "$provenance" != require ] || echo require)" &&
     record profile "$profiles" && record profile "$(recorded profile)" &&
@@ -673,8 +663,7 @@ add_to_path() {
   fi
   for program in $programs; do
     found=$(command -v "$program")
-    # shellcheck disable=SC3013 # every shell has -ef
-    case $found in /*) [ "$found" -ef "$dir/$program" ] || warn "$found comes first on PATH, and shadows the new $program" ;; esac
+    case $found in /*) is_same "$found" "$dir/$program" || warn "$found comes first on PATH, and shadows the new $program" ;; esac
   done
 }
 

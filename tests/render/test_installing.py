@@ -109,6 +109,46 @@ def test_uninstalling_a_copied_folder_leaves_the_original(machine, site):
     assert (files_in(machine.home), files_in(copy)) == (before, {})
 
 
+@pytest.mark.parametrize("spelling", ["temp/../opt/bin", "link/bin"])
+def test_one_folder_under_two_names_is_one_install(sh, site, spelling):
+    sh.dir = sh.root / "opt/bin"
+    sh.dir.mkdir(parents=True)
+    (sh.root / "link").symlink_to("opt")
+    sh.install(site.publish(build=FULL), "--dir", spelling).exits(0)
+    profile = (sh.home / ".profile").read_text()
+    assert "/../" not in profile
+    site.point("latest", site.publish("1.3.0", build=FULL))
+    sh.update().exits(0)
+    assert (sh.root / "opt/share/man/man1/hello.1").is_file()
+    assert (sh.home / ".profile").read_text() == profile
+    sh.update("--uninstall").exits(0)
+    assert (files_in(sh.home), files_in(sh.root / "opt")) == ({}, {"bin": None})
+
+
+def test_an_upgrade_keeps_a_file_that_the_receipt_spells_otherwise(sh, site):
+    sh.install(site.publish(build=FULL)).exits(0)
+    sh.env["XDG_DATA_HOME"] = f"{sh.home}/.local/share/"
+    sh.install(site.publish("1.3.0", build=FULL)).exits(0)
+    assert (sh.home / ".local/share/man/man1/hello.1").is_file()
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_parent_is_the_one_that_the_system_finds(tmp_path, site, shell):
+    sh = ShellMachine(tmp_path / "sh", shell)
+    (sh.root / "link").symlink_to(sh.home / "inner")
+    sh.refuses(lambda: sh.install(site.publish(), "--dir", "link/../bin"), "there is no folder", code=2)
+    (sh.home / "inner").mkdir()
+    outcome = sh.install(site.publish(), "--dir", "link/../bin").exits(0)
+    assert f"Installed hello in {sh.home}/bin" in outcome.stdout
+
+
+def test_each_build_installs_its_own_files(sh, site):
+    release = site.publish(targets={"linux-arm64": FULL, "linux-x64": None})
+    assert "Installed hello in" in sh.install(release).exits(0).stdout
+    assert "Installed hello, hello-admin in" in sh.install(release, "--target", "linux-arm64").exits(0).stdout
+    assert (sh.home / ".local/share/man/man1/hello.1").is_file()
+
+
 def test_an_odd_folder_name_stays_a_name(machine, site):
     name = 'it\'s "a", b [1] * $(touch ran) `x` é’'
     machine.dir = machine.home / name
