@@ -7,8 +7,9 @@ from collections.abc import Mapping
 
 from relkit.model.manifest import Commit, Manifest, Record, VersionText
 from relkit.model.validation import validate
+from relkit.provenance.bundle import Bundle
 from relkit.provenance.keys import PrivateKey, PublicKey
-from relkit.provenance.statement import PAYLOAD_TYPE, Statement, signed_bytes, slsa_statement
+from relkit.provenance.statement import PAYLOAD_TYPE, signed_bytes, slsa_statement
 
 BUILD_TYPE = "urn:relkit:buildtype:seal:v1"
 
@@ -29,10 +30,12 @@ class Sealed(Record):
         return cls(**{name: getattr(manifest, name) for name in cls.model_fields})
 
     @classmethod
-    def stated_in(cls, statement: Statement) -> "Sealed | None":
-        if statement.says("buildDefinition", "buildType") != BUILD_TYPE:
+    def stated_in(cls, bundle: Bundle) -> "Sealed | None":
+        statement = bundle.statement
+        if statement is None or statement.says("buildDefinition", "buildType") != BUILD_TYPE:
             return None
-        return validate(cls, statement.says("buildDefinition", "externalParameters"), "the provenance")
+        parameters = statement.says("buildDefinition", "externalParameters")
+        return validate(cls, parameters, f"the provenance in {bundle.source}")
 
 
 def key_statement(subjects: Mapping[str, str], manifest: Manifest) -> bytes:

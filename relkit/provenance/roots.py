@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from pydantic import ValidationError
 from sigstore_models.trustroot.v1 import TrustedRoot
 
 from relkit.provenance.documents import json_documents
@@ -45,7 +46,10 @@ def public_roots(*, offline: bool) -> Roots:
             f"cannot get Sigstore's trusted root from {DEFAULT_TUF_URL} ({error.__cause__ or error}); "
             "try again, or pass --offline or --trusted-root"
         ) from error
-    return _parse(read_bytes(path, ROOT_LIMIT), f"public Sigstore's, from {DEFAULT_TUF_URL}")
+    try:
+        return _parse(read_bytes(path, ROOT_LIMIT), f"public Sigstore's, from {DEFAULT_TUF_URL}")
+    except InputError as error:
+        raise IncompleteError(f"{error}; update relkit, or pass --offline or --trusted-root") from error
 
 
 def github_roots(*, offline: bool) -> Roots:
@@ -75,5 +79,13 @@ def _root(document: Any, origin: str) -> TrustedRoot:
         return TrustedRoot.from_json(json.dumps(lists | document.get("trustedRoot", document)))
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{origin} is not a Sigstore trusted root; `gh attestation trusted-root` prints one"
+            f"{origin} is not a Sigstore trusted root{_first_problem(error)}; "
+            "`gh attestation trusted-root` prints one"
         ) from error
+
+
+def _first_problem(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return ""
+    problem = error.errors()[0]
+    return f" ({'.'.join(map(str, problem['loc']))[:200]}: {problem['msg']})"

@@ -20,8 +20,8 @@ def check_checksums(listing: Listing) -> Report:
         *(result for artifact in listing.artifacts for result in _compare(artifact, listing, absent)),
         *_missing(listing),
     ]
-    not_asked = []
-    if not listing.sums and not listing.problems and not (listing.is_whole and listing.is_sealed):
+    not_asked = [f"checksums: {each.detail}" for each in listing.passed_over]
+    if not (listing.sums or listing.problems or not_asked or (listing.is_whole and listing.is_sealed)):
         not_asked.append("checksums: no checksum file came with it")
     if not listing.is_whole and listing.sums:
         not_asked.append("the other files of the release: name the folder")

@@ -26,7 +26,7 @@ def sealed_as(listing: Listing, accepted: Sequence[Verdict]) -> list[Sealed]:
     """What the release says of itself, in its manifest or else in key-signed provenance."""
     if listing.manifest:
         return [Sealed.of(listing.manifest)]
-    stated = (Sealed.stated_in(each.bundle.statement) for each in accepted if each.bundle.statement)
+    stated = (Sealed.stated_in(each.bundle) for each in accepted)
     return list(dict.fromkeys(filter(None, stated)))
 
 
@@ -34,7 +34,7 @@ def check_claims(
     sealed: Sequence[Sealed], accepted: Sequence[Verdict], trust: Trust, request: Request, *, is_genuine: bool
 ) -> Report:
     """Unless the release `is_genuine`, what it says of itself can fail, but never pass."""
-    own = dict.fromkeys(result for each in sealed for result in _check_release(each, trust, accepted))
+    own = [*dict.fromkeys(result for each in sealed for result in _check_release(each, trust, accepted))]
     asked = [
         *([_check_version(request.version, sealed, accepted, trust)] if request.version else []),
         *([_check_tag(request.tag, sealed, accepted, trust)] if request.tag else []),
@@ -45,6 +45,10 @@ def check_claims(
             each if each.status is Status.FAIL else replace(each, status=Status.UNCHECKED, detail=doubt)
             for each in asked
         ]
+    # A workflow's identity tells the project, but one key may sign for many.
+    if is_genuine and trust.project and not (sealed or trust.identity):
+        detail = f"nothing that was signed names the project; put the release's {names.MANIFEST} beside it"
+        own.append(Result("release", Status.UNCHECKED, trust.project.name, detail))
     return Report((*own, *asked), () if asked else ("that it is the version you want: pass --version V",))
 
 

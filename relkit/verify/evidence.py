@@ -10,6 +10,7 @@ from relkit.model import names
 from relkit.model.repository import Repository
 from relkit.provenance.bundle import BUNDLE_LIMIT, Bundle
 from relkit.provenance.documents import json_documents
+from relkit.provenance.key_bundle import Sealed
 from relkit.system.errors import InputError
 from relkit.system.files import read_bytes
 from relkit.verify.folder import is_bundle_name
@@ -93,7 +94,9 @@ def _parse(data: bytes, source: str) -> list[Found]:
     found: list[Found] = []
     for number, document in enumerate(documents, 1):
         try:
-            found.append(Bundle.parse(document, source if len(documents) == 1 else f"{source} #{number}"))
+            bundle = Bundle.parse(document, source if len(documents) == 1 else f"{source} #{number}")
+            Sealed.stated_in(bundle)  # A malformed one fails here, as a bundle.
+            found.append(bundle)
         except InputError as error:
             found.append(str(error).replace("\n", "; "))
     return found

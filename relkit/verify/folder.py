@@ -38,12 +38,14 @@ def list_folder(
         workers=cores(),
     )
     files = [each for each in read if isinstance(each, Artifact)]
-    bare = Listing((), folder, present, is_whole=chosen is None, is_sealed=must_be_sealed)
+    bare = Listing(
+        (), folder, present, is_whole=chosen is None, is_sealed=must_be_sealed, chosen=frozenset(chosen or ())
+    )
     listing = _as_sealed(bare, folder) or _as_foreign(bare, folder)
     if chosen is not None and (bundle or names.PROVENANCE not in present):
         # A folder of downloads may hold the checksum files of other things.
         own = tuple(each for each in listing.sums if _concerns(each, files))
-        listing = replace(listing, sums=own) if own else bare
+        listing = replace(listing, sums=own) if own else replace(bare, passed_over=listing.problems)
     problems = {each.subject: each for each in (*listing.problems, *read) if isinstance(each, Result)}
     return _with_files(replace(listing, problems=tuple(problems.values())), files, bundle)
 

@@ -55,6 +55,10 @@ class Listing:
     sidecars: tuple[Artifact, ...] = ()
     """Files that no checksum file lists, and that are named like signatures or bundles."""
     problems: tuple[Result, ...] = ()
+    chosen: frozenset[str] = frozenset()
+    """The files that were named, where the folder was not."""
+    passed_over: tuple[Result, ...] = ()
+    """The checksum files beside those that cannot be read, and so may be about other things."""
 
     @classmethod
     def of_digest(cls, algorithm: str, digest: str) -> "Listing":

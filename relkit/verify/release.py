@@ -47,12 +47,12 @@ def verify_listing(listing: Listing, trust: Trust, request: Request) -> Report:
     if not vouching.results:
         detail = "holds no file to check, but for any signatures"
         vouching += Report((Result("release", Status.UNCHECKED, str(listing.folder), detail),))
+    used = signed.looked_at | attested.looked_at | {each.subject for each in vouching.results}
     sealed = sealed_as(listing, accepted)
     claims = check_claims(sealed, accepted, trust, request, is_genuine=vouching.ok)
-    report = check_checksums(listing) + vouching + claims
+    report = check_checksums(listing) + vouching + claims + _unchecked_choice(listing, used)
     facts = {"trust": trust.facts(roots=[each.root for each in accepted if each.root])}
     built = build_facts(sealed, accepted, signature_only=trust.signature_only) if report.ok else {}
-    used = signed.looked_at | attested.looked_at | {each.subject for each in vouching.results}
     report += Report(not_asked=tuple(_not_asked(listing, trust, used)), facts={**facts, **built})
     return report + check_source(sealed, accepted, trust, request, is_genuine=vouching.ok)
 
@@ -83,6 +83,14 @@ def _check_provenance(listing: Listing, trust: Trust, request: Request, *, sums_
     if is_keyless and not request.bundle:
         return Attested(Report(not_asked=("provenance, which is keyless: add --repo OWNER/REPO",)))
     return check_bundles(listing, trust, request, KeyJudge(trust.keys, listing, sums_are_signed))
+
+
+def _unchecked_choice(listing: Listing, used: frozenset[str]) -> Report:
+    """A glob sweeps up signatures, but where nothing else is named, the files beside them cannot stand in."""
+    if not listing.chosen <= {each.name for each in listing.sidecars} - used:
+        return Report()
+    detail = "is named like a signature, and nothing that was checked vouches for it or rests on it"
+    return Report(tuple(Result("release", Status.UNCHECKED, name, detail) for name in sorted(listing.chosen)))
 
 
 def _not_asked(listing: Listing, trust: Trust, used: frozenset[str]) -> Iterator[str]:

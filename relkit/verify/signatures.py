@@ -57,7 +57,7 @@ def describe_keys(keys: Iterable[PublicKey]) -> str:
 
 def _check(folder: Path, name: str, sums: bytes, keys: Sequence[PublicKey]) -> Result:
     if not (folder / name).exists():
-        return _failed(name, f"is missing, so nothing shows that {describe_keys(keys)} signed {names.SUMS}")
+        return _failed(name, f"is missing: {describe_keys(keys)} must have signed {names.SUMS} in this file")
     try:
         signature = read_bytes(folder / name, SIGNATURE_LIMIT)
     except InputError as error:

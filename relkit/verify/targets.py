@@ -68,9 +68,10 @@ def parse_targets(arguments: Sequence[str]) -> list[Target]:
 
 
 def repository_named(name: str) -> Repository:
-    """OWNER/REPO on GITHUB_SERVER_URL, or a repository's web address."""
+    """OWNER/REPO on GITHUB_SERVER_URL, HOST/OWNER/REPO, or a repository's web address."""
+    start = "https://" if re.fullmatch(r"[^/]+\.[^/]+/[^/]+/[^/]+/?", name) else f"{home_server()}/"
     try:
-        return Repository.parse(name if "://" in name else f"{home_server()}/{name}")
+        return Repository.parse(name if "://" in name else start + name)
     except ValueError as error:
         raise UsageError(f"{name!r} should be OWNER/REPO, or a repository's web address") from error
 

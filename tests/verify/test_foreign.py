@@ -161,6 +161,27 @@ def test_an_attested_file_is_checked_whatever_its_name(make, sigstore, acme):
     verify(make({"app-bundle.json": b"[]"}), *acme, exits=1).says("fail", "app-bundle.json", "changed")
 
 
+@pytest.mark.parametrize("name", ["app-bundle.json", f"{LINUX}.asc"])
+def test_the_sums_do_not_stand_in_for_the_file_that_was_named(make, sigstore, acme, name):
+    bundle = "provenance.sigstore.json"
+    release = make({SUMS: sums_of(FILES), bundle: attest(sigstore, {SUMS: sums_of(FILES)}), name: b"any"})
+    verify(release / name, *acme, exits=3).says("unchecked", name, "nothing that was checked")
+    verify(release / bundle, *acme, exits=0)
+    assert name in verify(release / name, release / LINUX, *acme, exits=0).not_asked
+
+
+def test_sums_that_cannot_be_read_beside_a_file_are_named(make, sigstore, acme):
+    release = make({SUMS: sums_of(FILES).decode().encode("utf-16"), BUNDLE: attest(sigstore, FILES)})
+    said = verify(release / LINUX, *acme, exits=0).not_asked
+    assert f"{SUMS}, line 1: not UTF-8" in said and "no checksum file" not in said
+
+
+def test_a_repository_may_be_named_with_its_host(make, sigstore, acme):
+    release = make({BUNDLE: attest(sigstore, FILES)})
+    verify(release, *acme, "--repo", "github.com/acme/hello", exits=0)
+    verify(release, *acme, "--repo", "example.com/acme/hello", exits=1)
+
+
 def test_a_plain_signature_on_the_checksum_file(make, sigstore, acme):
     sums = b"\xef\xbb\xbf" + sums_of(FILES).replace(b"\n", b"\r\n")
     release = make({SUMS: sums, f"{SUMS}.sigstore.json": sigstore.sign_file(sums, sigstore.job())})

@@ -1,12 +1,13 @@
 import json
 import os
-from base64 import b64decode
+from base64 import b64decode, b64encode
 
 import pytest
 
 from relkit.model.manifest import Manifest
 from relkit.provenance.key_bundle import attest_with_key
 from relkit.provenance.keys import PrivateKey, development_key_path, write_key_pair
+from relkit.provenance.statement import signed_bytes
 from tests.support.commands import RELKIT, relkit, run
 from tests.support.projects import make_project
 from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sha256, sums_of, swap, verify
@@ -58,6 +59,25 @@ def test_a_missing_file_fails(check, release, name):
 def test_one_file_needs_its_signature_and_bundle(check, release, name, tmp_path):
     folder = copy_of(release, tmp_path / "few", ARCHIVE, *set(BESIDE) - {name})
     check(folder / ARCHIVE, exits=1).says("fail", name, "missing")
+
+
+def test_a_key_alone_does_not_tell_the_project(signed, release, tmp_path):
+    folder = copy_of(release, tmp_path / "few", ARCHIVE, *BESIDE)
+    asked = (folder / ARCHIVE, "--signature-only")
+    verify(*asked, cwd=signed.root, exits=3).says("unchecked", "hello", "release.json")
+    verify(*asked, "--key", signed.public_key, exits=0)
+    copy_of(release, folder, "release.json")
+    verify(*asked, cwd=signed.root, exits=0)
+
+
+def test_a_signed_statement_that_is_malformed_fails(check, signed, release):
+    bundle = json.loads((release / BUNDLE).read_bytes())
+    payload = b64decode(bundle["dsseEnvelope"]["payload"]).replace(signed.commit.encode(), b"HEAD")
+    signature = b64encode(PrivateKey.read(signed.key).sign(signed_bytes(payload))).decode()
+    bundle["dsseEnvelope"] |= {"payload": b64encode(payload).decode(), "signatures": [{"sig": signature}]}
+    (release / BUNDLE).write_text(json.dumps(bundle))
+    (release / "SHA256SUMS").unlink()
+    check(release / ARCHIVE, exits=1).says("fail", ARCHIVE, BUNDLE, "commit")
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,12 @@ def test_an_unreachable_root_is_unchecked_even_with_a_cache(keyless, tuf_host):
     assert found.checks_passed == {"checksum"}
 
 
+def test_a_public_root_of_a_later_format_is_unchecked(keyless, sigstore, tuf_host, tmp_path):
+    later = json.loads(sigstore.trusted_root.read_text()) | {"witnesses": []}
+    tuf_repository(tmp_path / "tuf", json.dumps(later).encode())
+    verify(keyless.release, "--repo", "acme/hello", exits=3).says("unchecked", BUNDLE, "witnesses", "update")
+
+
 def test_a_private_sigstore_is_not_the_public_one(keyless):
     verify(keyless.release, "--repo", "acme/hello", "--offline", exits=1).says("fail", BUNDLE, "trusted root")
 
