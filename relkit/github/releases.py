@@ -1,6 +1,7 @@
 """A repository's releases and their assets."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlencode
@@ -75,14 +76,12 @@ class Releases:
             http.download(url, destination, limit=limit, headers=headers)
 
     def create(self, **fields: object) -> Release:
-        reply = self.api.send("POST", "/releases", fields)
-        return read_as(Release, reply.json(), reply.url)
+        return self._write("POST", "/releases", fields, "")
 
     def update(self, release: Release, **fields: object) -> Release:
         # A draft that is edited without its tag loses it.
         tag = {"tag_name": release.tag_name} if release.draft else {}
-        reply = self.api.send("PATCH", f"/releases/{release.id}", tag | fields)
-        return read_as(Release, reply.json(), reply.url)
+        return self._write("PATCH", f"/releases/{release.id}", tag | fields, release.target_commitish)
 
     def upload(self, release: Release, file: Path) -> None:
         self.api.upload(f"{release.upload_url.partition('{')[0]}?{urlencode({'name': file.name})}", file)
@@ -94,3 +93,17 @@ class Releases:
             # An earlier attempt may have deleted it and lost its reply.
             if error.status != 404:
                 raise
+
+    def _write(self, method: str, path: str, fields: Mapping[str, object], old_target: str) -> Release:
+        try:
+            reply = self.api.send(method, path, fields)
+        except HttpError as error:
+            target = str(fields.get("target_commitish", old_target))
+            if error.status not in (403, 404) or not re.fullmatch("[0-9a-f]{40}", target):
+                raise
+            raise HttpError(
+                f"{error}\nGitHub also refuses a release at {target} if that commit's workflows differ from "
+                "the default branch's; run this with a token that may change workflows, which a job's cannot",
+                error.status,
+            ) from error
+        return read_as(Release, reply.json(), reply.url)

@@ -3,10 +3,12 @@
 from pathlib import Path
 from tempfile import mkdtemp
 
+from relkit.model import names
 from relkit.model.config.load import Workspace
 from relkit.model.placeholders import fill
 from relkit.model.version import Version
 from relkit.publish.verified import VerifiedRelease, verify
+from relkit.system.errors import CheckError
 from relkit.verify.download import download_from_github, download_from_url
 
 
@@ -26,8 +28,19 @@ class Published:
             config, folder = self._workspace.config, Path(mkdtemp(dir=self._scratch))
             tag = config.project.tag_for(version)
             if config.release.url:
-                download_from_url(fill(config.patterns.url, {"version": str(version), "tag": tag}), folder)
+                _download(fill(config.patterns.url, {"version": str(version), "tag": tag}), folder)
             else:
                 download_from_github(config.project.home, tag, folder)
             self.remember(verify(self._workspace, folder, f"the published {version}", version=version))
         return self._known[version]
+
+
+def _download(url: str, folder: Path) -> None:
+    try:
+        download_from_url(url, folder)
+    except CheckError as error:
+        if any(folder.iterdir()):
+            raise
+        raise CheckError(
+            f"{url} has no {names.SUMS}; check the version, and upload what `relkit publish --to` wrote"
+        ) from error

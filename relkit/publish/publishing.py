@@ -45,6 +45,8 @@ def publish(workspace: Workspace, order: Order, scratch: Path) -> Publication:
     channels, served_elsewhere = Channels(workspace, scratch), workspace.config.release.url is not None
     if order.channel:
         channels.require_known(order.channel)
+    if order.to and order.to.resolve().is_relative_to(order.folder.resolve()):
+        raise UsageError(f"--to {order.to} is inside the release that it would publish; name another folder")
     if order.to and order.channel and not served_elsewhere:
         raise UsageError("a channel points at files that are served; set release.url to the folder's address")
     release = verify(workspace, order.folder, f"the release in {order.folder}", pins=True)

@@ -368,3 +368,35 @@ class TestFolder:
     def test_a_dry_run_writes_nothing(self, static):
         static.publish("1.0.0", "--to", static.site, "--dry-run").exits(0)
         assert not static.site.exists()
+
+
+def test_a_tagged_commit_is_released_and_reverted_after_the_workflows_have_changed(plain):
+    plain.github.other_workflows = {plain.project.commit}
+    for version in ("1.0.0", "1.1.0"):
+        plain.github.tags[f"v{version}"] = plain.project.commit
+        plain.publish(version).exits(0)
+    plain.relkit("revert", "--reason", "crashes").exits(0)
+    assert plain.github.latest.tag_name == "v1.0.0"
+
+
+def test_a_tag_that_the_token_cannot_make_gets_its_cause(plain):
+    plain.github.other_workflows = {plain.project.commit}
+    assert "workflows differ" in plain.publish("1.0.0").exits(3).stderr
+
+
+def test_a_tag_that_is_deleted_during_the_uploads_is_made_at_the_releases_commit(plain):
+    plain.github.tags["v1.0.0"] = plain.project.commit
+    plain.github.watch = lambda request: plain.github.tags.clear() if "name" in request.query else None
+    plain.publish("1.0.0").exits(0)
+    assert plain.github.tags == {"v1.0.0": plain.project.commit}
+
+
+def test_a_release_is_not_published_into_itself(static):
+    folder = static.build("1.0.0")
+    assert "inside the release" in static.publish("1.0.0", "--to", folder).exits(2).stderr
+    assert not (folder / "v1.0.0").exists()
+
+
+def test_a_version_that_was_not_uploaded_is_called_so(static):
+    said = static.relkit("promote", "1.0.0", "--to", "latest").exits(1).stderr
+    assert f"{static.static_host.url}/v1.0.0 has no SHA256SUMS; check the version" in said

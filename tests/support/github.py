@@ -46,6 +46,8 @@ class LoopbackGitHub(GitHubRoutes):
         self.tags = {}
         """Commits by tag. `annotate` makes one an annotated tag."""
         self.releases = []
+        self.other_workflows = set()
+        """Commits whose workflows are not the default branch's. A job's token cannot aim a release at one."""
         self.watch = lambda _request: None
         """Called before each request; a Response that it returns is sent in place of GitHub's."""
         self.upload_root = f"{self.url}/api/uploads"

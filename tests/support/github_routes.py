@@ -135,6 +135,8 @@ class GitHubRoutes:
 
     def _edit(self, release, fields):
         new = {key: fields.get(key, getattr(release, key)) for key in vars(release)}
+        if new["target_commitish"] in self.other_workflows:
+            return NOT_FOUND
         is_full = not (new["draft"] or new["prerelease"])
         locked = ("tag_name", "target_commitish", "draft") if self._is_locked(release) else ()
         if any(new[key] != getattr(release, key) for key in locked):

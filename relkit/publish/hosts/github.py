@@ -38,7 +38,7 @@ class GitHubHost:
         _require_fit(release)
         notes = release_notes(self._workspace, release)
         self._releases.require_visible()
-        self._require_tag(release)
+        target = self._check_tag(release)
         if public := self._releases.by_tag(manifest.tag):
             return self._already_public(release, public)
         if dry_run:
@@ -46,21 +46,28 @@ class GitHubHost:
                 Assets(self._releases, found, self._scratch).differences(release)
             console.detail(notes)
             return release
-        draft = self._draft(release, notes)
+        draft = self._draft(release, notes, target)
         assets = Assets(self._releases, draft, self._scratch)
         release = self._with_signatures_of_draft(release, assets)
         assets.make_equal_to(release)
         body = below_own_text(draft.body or "", notes)
-        if (body, manifest.commit) != (draft.body, draft.target_commitish):
-            self._releases.update(draft, body=body, target_commitish=manifest.commit)
+        if body != draft.body:
+            self._releases.update(draft, body=body)
         self._make_public(release, draft)
         if unequal(release.digests, assets.held(release)):
             raise CheckError(f"something else changed {manifest.tag} as it became public; `relkit verify` it")
         console.say(f"{self.place(manifest.tag)} is public")
         return release
 
-    def _require_tag(self, release: VerifiedRelease) -> None:
-        require_tag_at(release, tag_commit(self._releases.api, release.manifest.tag))
+    def _check_tag(self, release: VerifiedRelease) -> dict[str, str]:
+        """Returns the field that has GitHub make the tag, if it is missing.
+
+        Only then: a job's token can neither make nor change a release that names a commit
+        whose workflows differ from the default branch's.
+        """
+        commit = tag_commit(self._releases.api, release.manifest.tag)
+        require_tag_at(release, commit)
+        return {} if commit else {"target_commitish": release.manifest.commit}
 
     def _already_public(self, release: VerifiedRelease, public: Release) -> VerifiedRelease:
         held = Assets(self._releases, public, self._scratch).held(release)
@@ -105,7 +112,7 @@ class GitHubHost:
         drafts = (each for each in self._releases.all() if each.draft and each.tag_name == tag)
         return min(drafts, key=lambda draft: draft.id, default=None)
 
-    def _draft(self, release: VerifiedRelease, notes: str) -> Release:
+    def _draft(self, release: VerifiedRelease, notes: str, target: Mapping[str, str]) -> Release:
         """A request to make one may take effect and still fail, so each attempt looks first."""
         manifest, failures = release.manifest, 0
         while True:
@@ -114,10 +121,10 @@ class GitHubHost:
             try:
                 return self._releases.create(
                     tag_name=manifest.tag,
-                    target_commitish=manifest.commit,
                     name=f"{manifest.name} {manifest.version}",
                     body=notes,
                     draft=True,
+                    **target,
                 )
             except HttpError as error:
                 failures += 1
@@ -129,12 +136,12 @@ class GitHubHost:
         """It stays a prerelease until it is promoted to `latest`, which a backport never will be."""
         latest = Flags(self._releases, self._workspace.config.project).latest()
         is_backport = not release.version.is_prerelease and latest is not None and release.version < latest
-        self._require_tag(release)
-        self._releases.update(draft, draft=False, prerelease=not is_backport, make_latest="false")
+        target = self._check_tag(release)
+        self._releases.update(draft, draft=False, prerelease=not is_backport, make_latest="false", **target)
         public = self._releases.by_tag(release.manifest.tag)
         if public is None or public.id != draft.id:
             raise IncompleteError(f"GitHub does not show {release.manifest.tag} as public; publish again")
-        self._require_tag(release)
+        self._check_tag(release)
 
 
 def _require_fit(release: VerifiedRelease) -> None:
