@@ -25,7 +25,8 @@ class Packs:
     assets: dict[Path, Asset]
     """By where each lies. Their digests are only claims until `copy_to` has run."""
     environments: tuple[bytes, ...]
-    dirty: bool
+    dirty: tuple[str, ...]
+    """The targets that were packed from a changed work tree."""
 
     def copy_to(self, folder: Path) -> None:
         def copy(source: Path) -> None:
@@ -57,7 +58,8 @@ def read_packs(folder: Path, jobs: Sequence[Job], revision: Revision) -> Packs:
     environments = [
         _environment(pack, record.environment) for pack, record in records.items() if record.environment
     ]
-    return Packs(assets, tuple(environments), any(record.dirty for record in records.values()))
+    dirty = tuple(record.target for record in records.values() if record.dirty)
+    return Packs(assets, tuple(environments), dirty)
 
 
 def _read_pack(folder: Path, job: Job, revision: Revision) -> PackRecord:

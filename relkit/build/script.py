@@ -3,13 +3,14 @@
 import os
 import shlex
 import shutil
-from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from relkit.build.plan import Job
 from relkit.system import console, process
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import KIB, open_regular
+
+_SYSTEM_RUNS_SCRIPTS = os.name != "nt"
 
 
 def run_script(job: Job, root: Path, timestamp: int) -> None:
@@ -19,7 +20,7 @@ def run_script(job: Job, root: Path, timestamp: int) -> None:
     }
     console.say(f"Building {job.name}: {shlex.join(command)}")
     finished = process.run(
-        [_locate(program, root, env.get("PATH")), *arguments],
+        [*_start(program, root, env.get("PATH")), *arguments],
         cwd=root,
         env=env,
         timeout=job.recipe.timeout,
@@ -33,15 +34,39 @@ def run_script(job: Job, root: Path, timestamp: int) -> None:
         console.detail(finished.output)
 
 
+def _start(program: str, root: Path, search_path: str | None) -> list[str]:
+    """Windows knows no `#!` line, so there a script is handed to the program of that name on PATH."""
+    line = b"" if _SYSTEM_RUNS_SCRIPTS or not _is_path(program) else _interpreter_line(root / program)
+    words = line.decode(errors="replace").split()
+    if words and PurePosixPath(words[0]).name == "env":
+        words = [word for word in words[1:] if word != "-S"]
+    if words:
+        name = PurePosixPath(words[0]).name
+        if interpreter := shutil.which(name, path=search_path):
+            return [interpreter, *words[1:], program]
+        raise IncompleteError(f"cannot run the build script {program}: it needs {name}, which is not on PATH")
+    found = _locate(program, root, search_path)
+    if _interpreter_line(Path(found)).endswith(b"\r\n"):
+        raise IncompleteError(f"cannot run the build script {program}: save it with LF line ends, not CRLF")
+    return [found]
+
+
+def _interpreter_line(path: Path) -> bytes:
+    try:
+        with open_regular(path) as file:
+            return file.readline(KIB) if file.read(2) == b"#!" else b""
+    except InputError:
+        return b""
+
+
+def _is_path(program: str) -> bool:
+    return "/" in program or os.sep in program
+
+
 def _locate(program: str, root: Path, search_path: str | None) -> str:
     """Windows looks for a program neither in the child's folder nor under endings such as .cmd."""
-    is_path = "/" in program or os.sep in program
+    is_path = _is_path(program)
     if found := shutil.which(str(root / program) if is_path else program, path=search_path):
-        with suppress(InputError), open_regular(Path(found)) as file:
-            if (first := file.readline(KIB)).startswith(b"#!") and first.endswith(b"\r\n"):
-                raise IncompleteError(
-                    f"cannot run the build script {program}: save it with LF line ends, not CRLF"
-                )
         return found
     if (root / program).is_file():
         remedy = "make it executable (chmod +x)" if is_path else f"write ./{program}"

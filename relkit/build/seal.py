@@ -41,7 +41,11 @@ def seal(
     digests |= {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     files[names.SUMS] = format_sums(digests)
     if manifest.dirty:
-        console.warn("tracked files differ from the commit, so this build is dirty and cannot be published")
+        where = "here" if revision.dirty else f"where {', '.join(packs.dirty)} was packed"
+        console.warn(
+            f"tracked files differ from the commit {where} (`git status` lists them), "
+            "so this build is dirty and cannot be published"
+        )
 
     # Before a signature reaches a public log for a release that could not be written.
     require_own_release(out)
@@ -72,7 +76,7 @@ def _describe(config: Config, revision: Revision, packs: Packs, signers: Signers
         commit=revision.commit,
         date=revision.date,
         development=signers.development,
-        dirty=revision.dirty or packs.dirty,
+        dirty=revision.dirty or bool(packs.dirty),
         description=project.description,
         license=project.license,
         repository=repository,

@@ -122,3 +122,14 @@ def test_a_script_that_cannot_start_gets_its_remedy(tmp_path, command, remedy):
 def test_a_script_saved_with_windows_line_ends_gets_its_remedy(tmp_path):
     project = make_project(tmp_path, files={"build.sh": "#!/bin/sh\r\ntrue\r\n"})
     assert "CRLF" in project.relkit("pack").exits(3).stderr
+
+
+@pytest.mark.parametrize("line", ["#!/nowhere/sh -e", "#! /nowhere/env sh", "#!/nowhere/env -S sh -eu\r"])
+def test_on_windows_a_script_is_run_by_the_program_that_it_names(tmp_path, monkeypatch, line):
+    monkeypatch.setattr("relkit.build.script._SYSTEM_RUNS_SCRIPTS", False)
+    project = scripted(tmp_path, "", command=["./build.sh", "a b"])
+    (project.root / "build.sh").write_text(f'{line}\necho "$1" > seen{FINISH}')
+    project.relkit("pack").exits(0)
+    assert (project.root / "seen").read_text() == "a b\n"
+    (project.root / "build.sh").write_text("#!/bin/no-such-shell\n")
+    assert "needs no-such-shell" in project.relkit("pack").exits(3).stderr

@@ -302,5 +302,6 @@ def test_a_change_to_a_tracked_file_on_any_machine_makes_the_release_dirty(proje
     write_files(project.root, {".gitignore": "changed"})
     project.relkit("pack", "--target", "linux-x64").exits(0)
     git(project.root, "checkout", ".gitignore")
-    assert "dirty" in seal(project).exits(0).stderr
+    said = seal(project).exits(0).stderr
+    assert "dirty" in said and "where linux-x64 was packed" in said
     assert manifest(project)["dirty"] is True
