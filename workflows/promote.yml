@@ -71,7 +71,7 @@ jobs:
             ${{ inputs.version
             || (inputs.to == 'beta' || github.event.schedule == '0 9 * * 1') && 'alpha'
             || (inputs.to == 'latest') && 'beta'
-            }}
+            || '' }}
           CHANNEL: >-
             ${{ inputs.to
             || github.event.schedule == '0 9 * * 1' && 'beta'

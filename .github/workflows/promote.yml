@@ -64,7 +64,7 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           WHAT: >-
             ${{ inputs.version
-            }}
+            || '' }}
           CHANNEL: >-
             ${{ inputs.to
             }}

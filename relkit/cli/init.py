@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Write relkit.toml, a signing key and the workflows for the project in this folder.
 
-    It reads Cargo.toml, go.mod, pyproject.toml or package.json, or looks for prebuilt files.
-    It overwrites nothing, and prints the steps that are left.
+    It reads Cargo.toml, go.mod, pyproject.toml, setup.cfg, setup.py or package.json, or looks for
+    prebuilt files. It overwrites nothing, and prints the steps that are left.
 
     \b
     Examples:

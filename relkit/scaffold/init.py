@@ -23,6 +23,7 @@ from relkit.scaffold.project_key import PUBLIC_KEY, ProjectKey
 from relkit.scaffold.projects.discovery import discover
 from relkit.scaffold.projects.documents import licence_in_files, shipped_documents
 from relkit.scaffold.projects.draft import OUT, Draft, folders_upwards
+from relkit.scaffold.tags import tag_spelling
 from relkit.system import console
 from relkit.system.errors import InputError, UsageError
 from relkit.system.files import write_atomic
@@ -86,7 +87,7 @@ def _tables(root: Path, draft: Draft, answers: Answers, source: str) -> Tables:
         "description": quoting.one_line(draft.description),
         "license": spdx_expression(draft.license) or (None if draft.license else licence_in_files(root)),
         "repository": repository.url,
-        "tag": "{name}/v{version}" if is_member else None,
+        "tag": tag_spelling(root, answers.name or name, is_member=is_member),
         "version-file": _version_file(root, draft.version_file),
     }
     has_archives = draft.has_program or any("binaries" in table for table in draft.overrides.values())

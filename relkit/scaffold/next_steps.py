@@ -13,6 +13,7 @@ from relkit.pins.check import check_workflows
 from relkit.scaffold.auditability import unlocked_files
 from relkit.scaffold.init import Setup
 from relkit.scaffold.project_key import PUBLIC_KEY
+from relkit.scaffold.tags import unreleased_version
 from relkit.system import git
 
 
@@ -51,7 +52,8 @@ def _in_the_project(setup: Setup) -> Iterator[str]:
 def _on_the_host(setup: Setup) -> Iterator[str]:
     pipeline, config = setup.pipeline, setup.pipeline.config
     home, environment = config.project.home, pipeline.release_environment
-    tags = fill(config.project.tag_pattern, {"version": "*"})
+    pattern = config.project.tag_pattern
+    tags = pipeline.tag_filter if pattern == "{version}" else fill(pattern, {"version": "*"})
     yield (
         f"Make the environment {environment}, and let only the tags {tags} use it:\n"
         f"{home.url}/settings/environments"
@@ -89,6 +91,9 @@ def _trial(setup: Setup) -> str:
 
 def _first_release(setup: Setup) -> str:
     pipeline, project = setup.pipeline, setup.pipeline.config.project
-    stated = project.version_file and read_version_file(pipeline.top / pipeline.folder / project.version_file)
-    tag = fill(project.tag_pattern, {"version": str(stated or "0.1.0")})
-    return f"Release, with a tag that is not out yet:\ngit tag {tag} && git push origin {tag}"
+    root = pipeline.top / pipeline.folder
+    stated = read_version_file(root / project.version_file) if project.version_file else None
+    version = unreleased_version(root, project.tag_pattern, stated)
+    first = f"Commit the version {version} in {project.version_file}, and release it"
+    step = first if stated and stated != version else "Release, with a tag that is not out yet"
+    return f"{step}:\ngit tag {project.tag_for(version)} && git push origin {project.tag_for(version)}"

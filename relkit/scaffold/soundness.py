@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from relkit.model.config.channels import LATEST
+from relkit.scaffold.origins import relkit_source
 from relkit.scaffold.pipeline import Pipeline
 from relkit.system.errors import UsageError
 
@@ -16,13 +17,20 @@ def require_sound(pipeline: Pipeline) -> None:
 def _missing(pipeline: Pipeline) -> Iterator[str]:
     config = pipeline.config
     if not config.ci.relkit_source:
-        yield 'set relkit-source under [ci] to "https://HOST/OWNER/relkit@COMMIT", where CI installs it from'
+        yield f'set relkit-source under [ci] to "{_likely_source()}", where CI installs it from'
     if not config.trust.is_set:
         yield "set workflow or keys under [trust]; without them a build is a trial, and cannot be published"
     if config.build.binaries and not config.build.targets:
         yield "list build.targets; without them the binaries are for whichever machine packs them"
     if config.ci.branch and not config.project.version_file:
         yield "ci.branch releases when the version changes, so set project.version-file"
+
+
+def _likely_source() -> str:
+    try:
+        return relkit_source(None)
+    except UsageError:
+        return "https://HOST/OWNER/relkit@COMMIT"
 
 
 def _contradictions(pipeline: Pipeline) -> Iterator[str]:

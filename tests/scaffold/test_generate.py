@@ -99,6 +99,11 @@ def test_golden_workflows(top):
         assert_golden(f"workflows/{name}", (top / ".github/workflows" / name).read_bytes())
 
 
+def test_a_config_written_by_hand_is_told_where_this_relkit_came_from(top, monkeypatch):
+    monkeypatch.setattr("relkit.scaffold.origins._installed_source", lambda: SOURCE)
+    assert f'"{SOURCE}"' in generate(top, ci={"relkit-source": None}).exits(2).stderr
+
+
 def test_the_manuals_example_generates_clean_workflows(top):
     example = re.search(r"```toml\n(.*?)```", (CHECKOUT / "docs/ci.md").read_text(), re.DOTALL)[1]
     rest = {name: table for name, table in MINIMAL.items() if name != "ci"} | {"channels": CHANNELS}

@@ -7,7 +7,7 @@ import pytest
 from relkit.provenance.keys import PrivateKey, PublicKey
 from tests.support.commands import relkit
 from tests.support.github import LoopbackGitHub
-from tests.support.repositories import commit, write_files
+from tests.support.repositories import commit, git, write_files
 from tests.support.scaffolds import (
     SOURCE,
     assert_linters_find_nothing,
@@ -184,3 +184,24 @@ def test_it_works_before_git_init(tmp_path):
 def test_the_gitignore_step_names_only_what_is_missing(tmp_path):
     root = new_project(tmp_path, PROGRAM | {".gitignore": "/release/\n"})
     assert "Add to .gitignore: /release.pack/\n" in init(root).exits(0).stdout
+
+
+@pytest.mark.parametrize(
+    ("folder", "tags", "stated", "spelling", "step"),
+    [
+        (".", ["v0.7.1", "v0.10.0", "v1", "20240101"], None, None, "git tag v0.10.1 "),
+        (".", ["15.1.0", "other-16.0.0"], "15.2.0", "{version}", "not out yet:\n       git tag 15.2.0 "),
+        (".", ["0.6"], "0.6", "{version}", "Commit the version 0.7 in VERSION"),
+        (".", ["v2.0.0-rc.1"], None, None, "git tag v2.0.0 "),
+        ("cli", ["v3.0.0", "hello-v1.2.0"], None, "{name}-v{version}", "git tag hello-v1.2.1 "),
+    ],
+)
+def test_a_project_goes_on_from_the_tags_that_it_has(tmp_path, folder, tags, stated, spelling, step):
+    files = PROGRAM | ({"VERSION": stated} if stated else {})
+    top = new_project(tmp_path, {f"{folder}/{name}": text for name, text in files.items()})
+    for tag in tags:
+        git(top, "tag", tag)
+    said = init(top / folder).exits(0).stdout
+    assert step in said
+    assert "only the tags * " not in said
+    assert config_of(top / folder)["project"].get("tag") == spelling

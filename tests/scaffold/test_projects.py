@@ -200,6 +200,37 @@ def test_with_no_lockfile_the_sbom_comes_from_what_was_installed(tmp_path):
     assert 'Path("relkit-out/env")' in (tmp_path / "a project/relkit-build.py").read_text()
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": '[project]\nname = "a"\n[project.entry-points.console_scripts]\nhello = "b.c:d"'},
+        {
+            "pyproject.toml": '[tool.poetry]\nname = "a"\n[tool.poetry.scripts]\n'
+            'hello = { reference = "b.c:d", type = "console" }\ne = { reference = "e.sh", type = "file" }'
+        },
+        {
+            "pyproject.toml": "[tool.black]",
+            "setup.cfg": "\ufeff[metadata]\r\nname = a\r\ndescription = 100%\r\nversion = attr: a.version\r\n"
+            "[options.entry_points]\r\nconsole_scripts =\r\n    hello = b.c:d\r\nother =\r\n    e = f:g\r\n",
+            "setup.py": "from setuptools import setup\nsetup()",
+        },
+        {
+            "setup.py": "import setuptools\nNAME = 'a'\nopen('ran', 'w')\nsetuptools.setup(name=NAME, "
+            "description=read(), entry_points={'console_scripts': ('hello=b.c:d',)}, **more)"
+        },
+        {
+            "pyproject.toml": '[project]\nname = "a"\ndynamic = ["scripts"]',
+            "setup.py": "setup(entry_points='''\n    [console_scripts]\n    hello=b.c:d\n''')",
+        },
+    ],
+)
+def test_a_python_program_is_found_however_it_is_declared(tmp_path, files):
+    write_files(tmp_path, files | {"bin/lint": SCRIPT})
+    values = discover(tmp_path).script_values
+    assert (values["package"], values["programs"]) == ("a", {"hello": ["b.c", "d"]})
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_poetry_library_ships_its_packages_alone(tmp_path):
     pyproject = '[tool.poetry]\nname = "hello"\nversion = "1.2.0"\nlicense = "Apache 2.0"\n'
     config = drafted(tmp_path, {"pyproject.toml": pyproject})
@@ -321,6 +352,9 @@ def test_a_projects_text_stays_text(tmp_path):
         ("go.mod", b"\xff"),
         ("pyproject.toml", '[project]\nname = "hello"\nscripts = { a = "b; import os" }'),
         ("pyproject.toml", '[project]\nname = "hello"\nrequires-python = "new"'),
+        ("setup.cfg", "name = hello"),
+        ("setup.py", "setup("),
+        ("setup.py", "setup(name=1)"),
         ("package.json", ""),
         ("package.json", "[]"),
         ("package.json", '{"name": "hello", "bin": ["a"]}'),

@@ -128,7 +128,8 @@ def pointers(world):
 def test_a_tag_is_released_promoted_and_reverted(hosted):
     world = hosted(
         channels=True,
-        build={"targets": ["linux-x64", "windows-x64"]},
+        # Both runners ship this text file, so their copies must be the same.
+        build={"targets": ["linux-x64", "windows-x64"], "assets": ["requirements.txt"]},
         ci={
             "channel": "alpha",
             "promote": [

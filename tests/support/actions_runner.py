@@ -152,7 +152,10 @@ class _Job:
                 commit, depth = self.contexts["github"]["sha"], inputs.get("fetch-depth", 1)
                 git(self.workspace, "init", "--quiet")
                 git(self.workspace, "fetch", "--quiet", f"--depth={depth}", self.runner.repository, commit)
-                git(self.workspace, "checkout", "--quiet", commit)
+                # As Git for Windows is set up on GitHub's runners.
+                converts = self.contexts["runner"]["os"] == "Windows"
+                git(self.workspace, "config", "core.autocrlf", str(converts))
+                run("git", "checkout", "--quiet", commit, cwd=self.workspace, env=step.get("env")).exits(0)
             case "actions/setup-python":
                 return {"python-path": sys.executable}
             case "actions/upload-artifact":

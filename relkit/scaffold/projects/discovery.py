@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from relkit.dependencies.shape import reading
-from relkit.scaffold.projects import go, node, prebuilt, python, rust
+from relkit.scaffold.projects import go, node, prebuilt, python, rust, setuptools
 from relkit.scaffold.projects.draft import Draft
 
 _READERS = {
     rust.MANIFEST: rust.read,
     go.MANIFEST: go.read,
     python.MANIFEST: python.read,
+    setuptools.CONFIG: python.read,
+    setuptools.SCRIPT: python.read,
     node.MANIFEST: node.read,
 }
 

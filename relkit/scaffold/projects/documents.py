@@ -7,7 +7,7 @@ from relkit.scaffold.projects.draft import folders_upwards
 from relkit.system.files import KIB, open_regular
 
 _LICENCE_FILE = re.compile(r"((UN)?LICEN[CS]E|COPYING)([-.][\w.-]+)?", re.IGNORECASE | re.ASCII)
-_OTHER_FILE = re.compile(r"(README|NOTICE)(\.(md|txt|rst))?", re.IGNORECASE)
+_OTHER_FILE = re.compile(r"(README|NOTICE)(\.(md|markdown|mkd|txt|rst|adoc|org))?", re.IGNORECASE)
 _HEAD_OF_FILE = 64 * KIB
 # The GNU licences are missing, since their text does not say whether later versions apply.
 _PHRASES = {

@@ -1,4 +1,4 @@
-"""pyproject.toml: a wheel and an sdist, and a PyInstaller binary for each script."""
+"""pyproject.toml, setup.cfg or setup.py: a wheel and an sdist, and a PyInstaller binary for each script."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from relkit.dependencies.shape import MalformedError, Table, table, text, texts
 from relkit.dependencies.spdx import spdx_expression
 from relkit.scaffold.actions import pinned
+from relkit.scaffold.projects import setuptools
 from relkit.scaffold.projects.draft import OUT, Draft, binaries_in, nearest, read_manifest, will_reach_ci
 
 MANIFEST = "pyproject.toml"
@@ -20,8 +21,10 @@ _ENTRY_POINT = re.compile(r"\s*(?P<module>\w+(\.\w+)*)\s*:\s*(?P<function>\w+(\.
 
 
 def read(root: Path) -> Draft | None:
-    manifest = read_manifest(root / MANIFEST)
+    manifest = read_manifest(root / MANIFEST) if (root / MANIFEST).is_file() else {}
     project = {**table(manifest, "tool", "poetry"), **table(manifest, "project")}
+    if not text(project, "name") or {"scripts", "entry-points"} & set(texts(project, "dynamic")):
+        project = {**setuptools.project_table(root), **project}
     if not text(project, "name"):
         return None
     programs = _programs(project)
@@ -62,7 +65,12 @@ def read(root: Path) -> Draft | None:
 def _programs(project: Table) -> dict[str, list[str]]:
     """The module and the function of each script."""
     programs = {}
-    for name, reference in table(project, "scripts").items():
+    scripts = {**table(project, "entry-points", "console_scripts"), **table(project, "scripts")}
+    for name, script in scripts.items():
+        # Poetry's longer forms; a script of the type "file" is no Python function.
+        if isinstance(script, dict) and script.get("type") == "file":
+            continue
+        reference = script.get("reference", script.get("callable")) if isinstance(script, dict) else script
         match = _ENTRY_POINT.fullmatch(reference) if isinstance(reference, str) else None
         if not match:
             raise MalformedError(f'the script {name!r} should be "module:function"')
