@@ -47,6 +47,8 @@ def test_a_changed_file_fails(check, release):
     assert set(found.details("fail")) == {ARCHIVE}
     assert "release" not in found.facts
     check(release / ARCHIVE, exits=1).says("fail", ARCHIVE, "was changed")
+    # Here the sums alone stand between the signature and the file.
+    assert set(check(release, "--signature-only", exits=1).details("fail", "checksum")) == {ARCHIVE}
 
 
 @pytest.mark.parametrize("name", [ARCHIVE, "release.json", *BESIDE])
