@@ -22,6 +22,13 @@ def paths(server):
     return asked
 
 
+def test_a_local_build_has_the_advisories_of_its_release(gate):
+    events = [{"introduced": "0"}, {"last_affected": "2.0.1"}]
+    gate.write({"requirements.txt": "bad==2.0.1+cpu\n"})
+    with Osv([record("PYSEC-1", "bad", events=events)]) as osv:
+        assert gate.online("--osv-url", osv.url).exits(1).subjects("fail") == ["pkg:pypi/bad@2.0.1%2Bcpu"]
+
+
 def test_queries_go_in_batches_of_a_thousand(gate, osv):
     gate.write({"package-lock.json": npm_lock({f"p{n}": {} for n in range(1500)} | {"bad": {}})})
     assert gate.online(env={"RELKIT_OSV_URL": osv.url}).exits(1).subjects("fail") == ["pkg:npm/bad@1.0.0"]

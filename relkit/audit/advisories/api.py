@@ -10,7 +10,7 @@ from relkit.audit.advisories.advisory import Advisory, advisory_for
 from relkit.audit.advisories.service import Answer
 from relkit.audit.unknown import Unknown
 from relkit.dependencies.dependency import Dependency
-from relkit.dependencies.ecosystems import GO
+from relkit.dependencies.ecosystems import GO, PYPI
 from relkit.dependencies.shape import MalformedError, Table, as_table, required_text, tables, text
 from relkit.system import console, http
 from relkit.system.errors import InputError
@@ -100,6 +100,9 @@ class OsvApi:
 
 def _question(dependency: Dependency, token: str) -> dict[str, object]:
     ecosystem, version = dependency.ecosystem, dependency.version
+    if ecosystem is PYPI:
+        # OSV puts 2.0.1+cpu after 2.0.1, and so past a range that ends there.
+        version = version.partition("+")[0]
     return {
         "package": {"ecosystem": ecosystem.name, "name": dependency.name},
         "version": version.removeprefix("v") if ecosystem is GO else version,
