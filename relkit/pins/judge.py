@@ -54,7 +54,7 @@ def judge(reference: Reference) -> Verdict:
             return Verdict(
                 Status.UNCHECKED,
                 "not among the repository's files, so what it runs is unknown",
-                "commit it, or add an exception to [pins]",
+                "commit it, or if the job checks it out there, add an exception to [pins]",
             )
 
 
