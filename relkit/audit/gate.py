@@ -7,14 +7,14 @@ from pathlib import Path
 from relkit.audit.base import Change, find_base
 from relkit.audit.checks.check import rule_for
 from relkit.audit.coverage import NO_CHECK_APPLIED, account_for_files
-from relkit.audit.inputs.discovery import discover, without_repeats
+from relkit.audit.inputs.discovery import Found, discover, without_repeats
 from relkit.audit.judgement import Judgement
 from relkit.audit.policy import policy_here
 from relkit.audit.request import Request
 from relkit.audit.selection import advisory_service, asked_in_vain, chosen_checks, not_asked
 from relkit.audit.waivers import Judge
 from relkit.dependencies.dependency import Inventory, Package
-from relkit.dependencies.tree import DiskTree
+from relkit.dependencies.tree import DiskTree, is_inside
 from relkit.model.report import Report, Status
 
 Resolve = Callable[[Inventory], Inventory]
@@ -33,12 +33,20 @@ def audit(request: Request) -> Report:
         return all(each.exclusion_of(path) for each in policies)
 
     resolve = _stay_offline if request.offline else _resolver(is_private)
-    found = discover(request.paths, DiskTree(), is_excluded)
-    inventories = [*map(resolve, without_repeats(found.inventories.values())), *_environments(request)]
-    change = None
+
+    def resolved(found: Found) -> list[Inventory]:
+        return list(map(resolve, without_repeats(found.inventories.values(), policies)))
+
+    known: list[Path] = []
     if base:
         before = discover(request.paths, base.tree, lambda path: bool(base.policy.exclusion_of(path)))
-        change = Change(base, list(map(resolve, without_repeats(before.inventories.values()))), inventories)
+        # A change cannot hide these, as by dressing their folder up as a vendored package.
+        known = [
+            path for path in (*before.inventories, *before.locked_manifests) if is_inside(path, base.tree.top)
+        ]
+    found = discover(request.paths, DiskTree(), is_excluded, known)
+    inventories = [*resolved(found), *_environments(request)]
+    change = Change(base, resolved(before), inventories) if base else None
 
     skips_development = all(each.development == "skip" for each in rules)
     public = [

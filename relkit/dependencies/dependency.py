@@ -1,11 +1,12 @@
 """The one shape that every lockfile, SBOM and environment is read into."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from relkit.dependencies.ecosystems import Ecosystem
+from relkit.dependencies.ecosystems import PYPI, Ecosystem
 from relkit.dependencies.source import UNSTATED, Source
 
 _PUBLIC_REGISTRY = Source()
@@ -47,6 +48,8 @@ class Skipped:
     development: bool = False
     requirement: str | None = None
     """A Python requirement that pip could resolve."""
+    versions: str = ""
+    """The range that a manifest asks for, in its own syntax."""
 
     @property
     def subject(self) -> str:
@@ -111,5 +114,19 @@ def matches(pattern: str, package: Package) -> bool:
         return False
     return not version or (
         isinstance(package, Dependency)
-        and fnmatchcase(package.version.lower().removeprefix("v"), version.removeprefix("v"))
+        and any(fnmatchcase(each, version.removeprefix("v")) for each in _spellings(package))
     )
+
+
+def _spellings(dependency: Dependency) -> Iterator[str]:
+    """To pip, 1.2 and 1.2.0 are one version, and 1.2+cpu is a build of it."""
+    yield dependency.version.lower().removeprefix("v")
+    if dependency.ecosystem is PYPI:
+        from packaging.utils import canonicalize_version
+        from packaging.version import Version
+
+        with suppress(ValueError):
+            version = Version(dependency.version)
+            shortest = canonicalize_version(version.base_version)
+            stage = version.public.removeprefix(version.base_version)
+            yield from (shortest + ".0" * zeros + stage for zeros in range(4))

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from relkit.dependencies.dependency import Inventory, Skipped
+from relkit.dependencies.dependency import Dependency, Inventory, Skipped
 from relkit.dependencies.file_names import REQUIREMENTS, Format
+from relkit.dependencies.version_ranges import admits
+
+_NOT_COMPARED = "whether its lockfile holds all that {} asks for: relkit cannot read that from it"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class _Lock:
         shipped = {each.name for each in packages if not each.development}
         return self._names - {each.name for each in packages if each.name not in shipped}
 
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[Dependency]]:
+        found: dict[str | None, list[Dependency]] = defaultdict(list)
+        for each in self.inventory.dependencies:
+            if each.name not in self.inventory.members:
+                found[each.name].append(each)
+        return found
+
     def covers(self, manifest: Path, own_names: frozenset[str]) -> bool:
         place = manifest.parent.relative_to(self.folder).as_posix()
         return place == "." or not self.inventory.members.isdisjoint({place, *own_names})
@@ -39,6 +50,11 @@ class _Lock:
         """Requirements that relkit cannot name are taken to be in any lockfile that ships something."""
         names = self._names if wanted.development else self._shipped_names
         return wanted.name in names if wanted.name else bool(names)
+
+    def holds_version(self, wanted: Skipped) -> bool:
+        """A build would replace a version that the manifest rules out, with one that nobody audited."""
+        locked = self._by_name.get(wanted.name) if wanted.versions else None
+        return not locked or any(admits(each.ecosystem, wanted.versions, each.version) for each in locked)
 
 
 class Locks:
@@ -68,5 +84,19 @@ class Locks:
             return None  # Its pyproject.toml states the requirements, or says that it does not.
         above = (lock for place in places for lock in self._by_folder.get(place, ()))
         own = [lock for lock in above if lock.covers(path, manifest.members)]
-        missing = tuple(each for each in manifest.skipped if not any(lock.holds(each) for lock in own))
-        return replace(manifest, skipped=missing) if missing or (manifest.members and not own) else None
+        missing = tuple(filter(None, (_missing(each, own) for each in manifest.skipped)))
+        if missing or (manifest.members and not own):
+            return replace(manifest, skipped=missing)
+        if any(each.name is None for each in manifest.skipped):
+            return Inventory(manifest.file, caveat=_NOT_COMPARED.format(manifest.file))
+        return None
+
+
+def _missing(wanted: Skipped, locks: list[_Lock]) -> Skipped | None:
+    holding = [lock for lock in locks if lock.holds(wanted)]
+    if not holding:
+        return wanted
+    if any(lock.holds_version(wanted) for lock in holding):
+        return None
+    stale = holding[0].inventory.file
+    return replace(wanted, reason=f"{stale} holds no version in {wanted.versions}, so it is out of date")

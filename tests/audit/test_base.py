@@ -59,6 +59,44 @@ def test_a_change_cannot_loosen_or_delete_the_policy(gate, loosened):
     assert gate.run("--base", base).exits(1).subjects("fail", "license") == ["pkg:npm/new@1.0.0"]
 
 
+@pytest.mark.parametrize("cover", ["checksums", "link"])
+def test_a_change_cannot_hide_a_lockfile_from_the_search(gate, cover):
+    base = gate.commit(FINE | {"app/requirements.txt": "fine==1.0\n"})
+    gate.write({"app/requirements.txt": "bad==1.0.0\n"})
+    if cover == "checksums":
+        gate.write({"app/.cargo-checksum.json": "{}", "app/Cargo.toml": ""})
+    else:
+        (gate.root / "app").rename(gate.root / "site-packages")
+        (gate.root / "app").symlink_to("site-packages")
+    gate.commit({})
+    assert gate.run("--base", base).exits(1).subjects("fail") == ["pkg:pypi/bad@1.0.0"]
+
+
+def test_a_change_cannot_ship_and_waive_a_file_that_the_base_excludes(gate):
+    excluded = 'exclude = [{ path = "fixtures", reason = "test data" }]'
+    base = gate.commit(FINE | {"fixtures/requirements.txt": "bad==1.0.0\n"}, excluded)
+    waiver = 'ignore = [{ id = "CVE-1", reason = "trust me" }]'
+    gate.commit({"requirements.txt": "-r fixtures/requirements.txt\n"}, waiver)
+    assert gate.run("--base", base).exits(1).subjects("fail") == ["pkg:pypi/bad@1.0.0"]
+
+
+@pytest.mark.parametrize("option", ["--index-url", "--extra-index-url", "--find-links"])
+def test_an_index_counts_for_the_files_that_are_included_beside_it(gate, option):
+    base = gate.commit(
+        FINE | {"requirements-prod.txt": "-r requirements.txt\n"}, 'sources.allow = ["default"]'
+    )
+    gate.commit({"requirements-prod.txt": f"{option} https://other.example\n-r requirements.txt\n"})
+    assert "https://other.example is not" in gate.run("--base", base).exits(1).detail("fail")
+
+
+@pytest.mark.parametrize("version", ["1.2", "1.2.0.0", "01.02", "v1.2.0", "1.2.0+cpu", "0!1.2.0"])
+@pytest.mark.parametrize("banned", ["1.2.0", "1.2.*"])
+def test_no_spelling_of_a_python_version_passes_its_ban(gate, banned, version):
+    base = gate.commit(FINE, f'ban = [{{ package = "fine@{banned}", reason = "no" }}]')
+    gate.write({"requirements.txt": f"fine=={version}\nfine==1.20\n"})
+    assert [each["line"] for each in gate.run("--base", base).exits(1).results("fail", "ban")] == [1]
+
+
 def test_a_change_cannot_put_a_policy_nearer_to_the_project(gate):
     base = gate.commit({"app/requirements.txt": "fine==1.0\n"}, 'ban = [{ package = "new", reason = "no" }]')
     gate.commit({"app/requirements.txt": "new==1.0\n", "app/relkit.toml": ""})

@@ -1,5 +1,7 @@
 """What is found, and that what is not audited never reads as clean."""
 
+import json
+
 import pytest
 
 from tests.support.locks import DIGEST, cargo_lock, crate, cyclonedx, npm_lock
@@ -29,6 +31,7 @@ def test_installed_and_vendored_packages_are_not_projects(gate):
         "vendor/one/.cargo-checksum.json": "",
     }
     gate.write(FINE | inner | {"setup.cfg": "[flake8]\n", "app/setup.py": "x = 1\n"}).run().exits(0)
+    gate.write({"app/.cargo-checksum.json": "", "app/requirements.txt": BAD}).run().exits(1)
 
 
 def test_a_named_file_may_have_any_name(gate):
@@ -83,11 +86,22 @@ def test_a_lockfile_can_show_that_there_are_no_dependencies(gate):
         ("bom.json", cyclonedx({"name": "a", "version": "1"})),
         ("bom.json", cyclonedx({"name": "a", "purl": "pkg:deb/debian/a@1"})),
         ("bom.json", cyclonedx(compositions=[{"aggregate": "unknown"}])),
+        (
+            "bom.json",
+            cyclonedx(
+                {"purl": "pkg:npm/a@1.0.0"}, compositions=[{"aggregate": "incomplete_first_party_only"}]
+            ),
+        ),
     ],
 )
 def test_what_cannot_be_audited_is_unchecked_beside_a_clean_lock(gate, name, content):
     outcome = gate.write(FINE | {f"other/{name}": content}).run().exits(3)
     assert files_of(outcome, "unchecked") == [f"other/{name}"]
+
+
+def test_an_sbom_can_show_that_there_are_no_dependencies(gate):
+    gate.write({"bom.json": cyclonedx(compositions=[{"aggregate": "complete"}])})
+    assert gate.run().exits(0).detail("pass") == "it has no dependencies"
 
 
 def test_an_unreadable_lockfile_stands_for_its_manifests(gate):
@@ -107,6 +121,59 @@ def test_a_dependency_that_the_lock_lacks_is_unchecked(gate):
     assert gate.write({"Cargo.toml": APP + 'two = "1"\n'}).run().exits(3).subjects("unchecked") == [
         "pkg:cargo/two"
     ]
+
+
+MANIFESTS = {
+    "cargo": lambda wanted: {
+        "Cargo.toml": APP.replace('"1"', f'"{wanted}"'),
+        "Cargo.lock": cargo_lock(crate("app", needs=["one"], source=None), crate("one", "1.4.2")),
+    },
+    "workspace": lambda wanted: {
+        "Cargo.toml": APP.replace('"1"', "{ workspace = true }")
+        + f'[workspace.dependencies]\none = {{ version = "{wanted}" }}\n',
+        "Cargo.lock": cargo_lock(crate("app", needs=["one"], source=None), crate("one", "1.4.2")),
+    },
+    "npm": lambda wanted: {
+        "package.json": json.dumps({"dependencies": {"one": wanted}}),
+        "package-lock.json": npm_lock({"one": {"version": "1.4.2"}}),
+    },
+    "python": lambda wanted: {
+        "pyproject.toml": f'[project]\nname = "app"\ndependencies = ["one{wanted}"]\n',
+        "requirements.txt": "one==1.4.2\n",
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "held", "stale"),
+    [
+        ("cargo", "1.2", "=1.2.0"),
+        ("workspace", "1.2", "0.9"),
+        ("npm", "^1.2.0", "1.2.0"),
+        ("npm", "npm:one@1", "npm:bad@1"),
+        ("python", ">=1.2", "==1.2"),
+        ("python", "<1; python_version < '3'", "<1"),
+    ],
+)
+def test_a_version_that_the_lock_lacks_is_unchecked(gate, kind, held, stale):
+    gate.write(MANIFESTS[kind](held)).run().exits(0)
+    assert "holds" in gate.write(MANIFESTS[kind](stale)).run().exits(3).detail("unchecked")
+
+
+def test_a_requirement_that_uv_overrides_is_held_at_any_version(gate):
+    files = MANIFESTS["python"]("<1")
+    files["pyproject.toml"] += '[tool.uv]\noverride-dependencies = ["One>=1"]\n'
+    gate.write(files).run().exits(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("setup.py", 'setup(install_requires=["bad==1.0.0"])'), ("Pipfile", ""), ("pyproject.toml", "[")],
+)
+def test_a_manifest_that_was_not_compared_with_its_lock_is_named(gate, name, content):
+    gate.write(FINE | {f"fine/{name}": content})
+    for paths in ([], [f"fine/{name}"]):
+        assert any(f"fine/{name}" in each for each in gate.run(*paths).exits(0).json["not_asked"])
 
 
 @pytest.mark.parametrize(

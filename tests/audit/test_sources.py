@@ -15,7 +15,7 @@ from tests.support.server import Response, Server
         ("Left_Pad", ["pkg:pypi/left-pad@1.0"]),
         ("left-*", ["pkg:npm/left-pad@1.0.0", "pkg:pypi/left-pad@1.0"]),
         ("pkg:npm/left-pad", ["pkg:npm/left-pad@1.0.0"]),
-        ("left-pad@1.0.0", ["pkg:npm/left-pad@1.0.0"]),
+        ("left-pad@1.0.0", ["pkg:npm/left-pad@1.0.0", "pkg:pypi/left-pad@1.0"]),
         ("left-pad@2.*", []),
         ("left", []),
         ("@old/kit", ["pkg:npm/%40old/kit@1.0.0"]),

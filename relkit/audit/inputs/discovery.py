@@ -1,14 +1,15 @@
 """Finds the lockfiles, SBOMs and manifests under a path, and reads them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relkit.dependencies.dependency import Inventory
+from relkit.audit.policy import Policy
+from relkit.dependencies.dependency import Inventory, Package
 from relkit.dependencies.file_names import Format, format_of, format_of_named
 from relkit.dependencies.manifests import Locks
 from relkit.dependencies.reader import read_or_skip
-from relkit.dependencies.tree import Tree
+from relkit.dependencies.tree import Tree, absolute
 from relkit.system.errors import InputError
 
 MOST_FILES = 20_000
@@ -24,8 +25,15 @@ class Found:
     has_submodules: bool
 
 
-def discover(paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bool]) -> Found:
-    formats: dict[Path, Format | None] = {}
+def discover(
+    paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bool], known: Iterable[Path] = ()
+) -> Found:
+    """Those of the `known` files that exist count as found, even where a search would now pass them by."""
+    formats = {
+        path: format_of(path)
+        for path in known
+        if tree.is_file(path) and not _only_shares_the_name(path, tree)
+    }
     has_submodules = False
     for path in paths:
         if tree.is_file(path):
@@ -47,22 +55,35 @@ def discover(paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bo
             inventories[path] = inventory
         elif unlocked := locks.left_out_of(path, kind, inventory):
             inventories[path] = unlocked
-    return Found(inventories, sorted(read.keys() - inventories.keys()), sorted(excluded), has_submodules)
+    telling = {path for path, each in inventories.items() if each.packages or each.members}
+    locked = [path for path in read if (kind := formats[path]) and kind.is_manifest and path not in telling]
+    return Found(inventories, locked, sorted(excluded), has_submodules)
 
 
-def without_repeats(inventories: Collection[Inventory]) -> list[Inventory]:
-    """A requirements file that another includes is judged once, and as shipped if either ships."""
+def without_repeats(inventories: Collection[Inventory], policies: Sequence[Policy]) -> list[Inventory]:
+    """A requirements file that another includes is judged once, and as shipped if either ships.
+
+    It is judged again where the other names an index, or a policy excludes only one of them.
+    """
+    exclusions = {
+        each.file: tuple(bool(policy.exclusion_of(absolute(Path(each.file)))) for policy in policies)
+        for each in inventories
+    }
+
+    def line(package: Package, file: str) -> Hashable:
+        return package.file, package.line, package.source, exclusions[file]
+
     stated = ((each, inventory.file) for inventory in inventories for each in inventory.packages)
-    owners: dict[tuple[str, int | None], str] = {}
+    owners: dict[Hashable, str] = {}
     for each, file in sorted(stated, key=lambda pair: (pair[0].development, pair[0].file != pair[1])):
-        owners.setdefault((each.file, each.line), file)
+        owners.setdefault(line(each, file), file)
     return [
         replace(
-            inventory,
-            dependencies=tuple(e for e in inventory.dependencies if owners[e.file, e.line] == inventory.file),
-            skipped=tuple(e for e in inventory.skipped if owners[e.file, e.line] == inventory.file),
+            each,
+            dependencies=tuple(e for e in each.dependencies if owners[line(e, each.file)] == each.file),
+            skipped=tuple(e for e in each.skipped if owners[line(e, each.file)] == each.file),
         )
-        for inventory in inventories
+        for each in inventories
     ]
 
 
@@ -78,7 +99,8 @@ def _named(path: Path, tree: Tree) -> dict[Path, Format | None]:
 
 def _recognised(folder: Path, files: list[Path], tree: Tree) -> Iterator[tuple[Path, Format]]:
     """Less the files inside installed or vendored packages, which their project's lockfile covers."""
-    vendored = {path.parent for path in files if path.name == ".cargo-checksum.json"}
+    crates = {path.parent for path in files if path.name == "Cargo.toml"}
+    vendored = crates & {path.parent for path in files if path.name == ".cargo-checksum.json"}
     for path in files:
         if (
             (kind := format_of(path))

@@ -50,17 +50,18 @@ def read(path: Path, tree: Tree) -> Inventory:
     return assemble(file, nodes)
 
 
-def declared_names(manifest: Table, workspace: Table, *, development: bool) -> set[str]:
-    """The real names of the crates that a Cargo.toml asks for, on any platform."""
+def declared_crates(manifest: Table, workspace: Table, *, development: bool) -> set[tuple[str, str]]:
+    """The real name and the range of each crate that a Cargo.toml asks for, on any platform."""
     targets = table(manifest, "target")
-    names = set()
+    crates = set()
     for scope in (manifest, *(table(targets, platform) for platform in targets)):
         for kind in _DEVELOPMENT if development else _SHIPPED:
             for alias, wanted in table(scope, kind).items():
                 inherits = isinstance(wanted, dict) and wanted.get("workspace")
                 stated = table(workspace, "dependencies").get(alias) if inherits else wanted
-                names.add((isinstance(stated, dict) and text(stated, "package")) or alias)
-    return names
+                details = stated if isinstance(stated, dict) else {"version": stated}
+                crates.add((text(details, "package") or alias, text(details, "version")))
+    return crates
 
 
 def _crate(entry: Table, document: Table, file: str, line: int | None) -> Dependency:
@@ -98,8 +99,11 @@ def _development_only(folder: Path, tree: Tree) -> dict[str, set[str]]:
         for path in {root, *(path for path in below if path.name == "Cargo.toml")}:
             with suppress(InputError, MalformedError):
                 manifest = read_toml(path, tree)
-                shipped = declared_names(manifest, workspace, development=False)
-                only = declared_names(manifest, workspace, development=True) - shipped
+                shipped, for_tests = (
+                    {name for name, _ in declared_crates(manifest, workspace, development=development)}
+                    for development in (False, True)
+                )
+                only = for_tests - shipped
                 name = text(table(manifest, "package"), "name")
                 found[name] = found.get(name, only) & only
     return found

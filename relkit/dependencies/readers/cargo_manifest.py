@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.ecosystems import CARGO
-from relkit.dependencies.readers.cargo import declared_names
+from relkit.dependencies.readers.cargo import declared_crates
 from relkit.dependencies.readers.toml_lock import read_toml
 from relkit.dependencies.shape import table, text
 from relkit.dependencies.tree import Tree, label
@@ -18,9 +18,9 @@ def read(path: Path, tree: Tree) -> Inventory:
     candidates = (read_toml(each, tree) for each in above if tree.is_file(each))
     workspace = next((table(each, "workspace") for each in candidates if "workspace" in each), {})
     skipped = (
-        Skipped(_REASON, file, None, CARGO, name, development=development)
+        Skipped(_REASON, file, None, CARGO, name, development=development, versions=versions)
         for development in (False, True)
-        for name in sorted(declared_names(manifest, workspace, development=development))
+        for name, versions in sorted(declared_crates(manifest, workspace, development=development))
     )
     name = text(table(manifest, "package"), "name")
     return Inventory(file, skipped=tuple(skipped), members=frozenset({name} - {""}))

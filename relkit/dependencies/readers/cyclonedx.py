@@ -27,8 +27,8 @@ def parse(data: bytes, file: str) -> Inventory:
         raise MalformedError("it is not a CycloneDX SBOM")
     edges = {text(each, "ref"): texts(each, "dependsOn") for each in tables(document, "dependencies")}
     root = table(document, "metadata", "component")
-    root_ref = text(root, "bom-ref")
-    nodes = {root_ref: Node(text(root, "name") or ".", edges[root_ref])} if root_ref in edges else {}
+    root_ref, root_name = text(root, "bom-ref"), text(root, "name") or "."
+    nodes = {root_ref: Node(root_name, edges[root_ref])} if root_ref in edges else {}
     for number, component in enumerate((*_components(root), *_components(document))):
         ref = text(component, "bom-ref")
         # A reference that is missing or used twice must not hide a component.
@@ -40,10 +40,12 @@ def parse(data: bytes, file: str) -> Inventory:
     gaps = [
         Skipped(f"the SBOM says that its contents are {word}", file)
         for word in ("unknown", "incomplete")
-        if word in aggregates
+        if any(each.startswith(word) for each in aggregates)  # Also incomplete_first_party_only and its kin.
     ]
     # An SBOM that lists nothing does not show that there is nothing, unless it says that it is complete.
-    members = inventory.members if inventory.dependencies or "complete" in aggregates else frozenset()
+    members = inventory.members
+    if not inventory.dependencies:
+        members = frozenset({root_name} if "complete" in aggregates else ())
     return replace(inventory, skipped=(*inventory.skipped, *gaps), members=members)
 
 

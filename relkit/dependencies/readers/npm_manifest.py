@@ -1,5 +1,6 @@
 """What a package.json asks for."""
 
+import re
 from pathlib import Path
 
 from relkit.dependencies.dependency import Inventory, Skipped
@@ -9,14 +10,21 @@ from relkit.dependencies.tree import Tree, label
 from relkit.system.parsing import parse_json
 
 _REASON = "no package-lock.json holds it; run `npm install --package-lock-only` and commit the file"
+_ALIAS = re.compile(r"npm:(?P<name>@?[^@]+)@?(?P<versions>.*)")
 
 
 def read(path: Path, tree: Tree) -> Inventory:
     file = label(path)
     manifest = as_table(parse_json(tree.read(path), file))
     skipped = (
-        Skipped(_REASON, file, None, NPM, text({key: name}, key), development=key == "devDependencies")
+        _wanted(text({key: name}, key), text(table(manifest, key), name), file, key == "devDependencies")
         for key in ("dependencies", "optionalDependencies", "devDependencies")
         for name in table(manifest, key)
     )
     return Inventory(file, skipped=tuple(skipped))
+
+
+def _wanted(name: str, versions: str, file: str, development: bool) -> Skipped:
+    if alias := _ALIAS.fullmatch(versions):
+        name, versions = alias["name"], alias["versions"]
+    return Skipped(_REASON, file, None, NPM, name, development=development, versions=versions)

@@ -1,5 +1,6 @@
 """What a pyproject.toml asks for. Nothing is built, so requirements that are computed are skipped."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -31,6 +32,9 @@ def read(path: Path, tree: Tree) -> Inventory:
     ]
     # These come from a workspace, a repository or another index: the public package is not the one meant.
     elsewhere = {PYPI.canonical(key) for key in table(document, "tool", "uv", "sources")}
+    overrides = items(table(document, "tool", "uv"), "override-dependencies")
+    overridden = {PYPI.canonical(_parse(line).name) for line in overrides if isinstance(line, str)}
+    wanted = [replace(each, versions="") if each.name in overridden else each for each in wanted]
     skipped = [
         Skipped(
             "no uv.lock holds it; run `uv lock`", file, None, PYPI, each.name, development=each.development

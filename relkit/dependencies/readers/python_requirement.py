@@ -21,7 +21,9 @@ def unpinned(
     if requirement.url:
         return linked(requirement.url, name, file, line, development=development)
     reason = "no lockfile fixes its version and what it needs"
-    return Skipped(reason, file, line, PYPI, name, index, development, requirement=str(requirement))
+    # A lockfile may be for other platforms than a marker's.
+    versions = "" if requirement.marker else str(requirement.specifier)
+    return Skipped(reason, file, line, PYPI, name, index, development, str(requirement), versions)
 
 
 def linked(url: str, name: str | None, file: str, line: int | None, *, development: bool) -> Skipped:
