@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 
 import click
 
 from relkit.provenance.keys import write_key_pair
 from relkit.system import console
+from relkit.system.errors import UsageError
 
 
 @click.command()
@@ -17,6 +19,8 @@ def command(name: str) -> None:
     Example:
       relkit keygen ~/keys/hello
     """
+    if not name or name.endswith(("/", os.sep)):
+        raise UsageError(f"NAME is the files' name less their ending, as in {name}hello")
     private, public = Path(f"{name}.key"), Path(f"{name}.pub")
     key = write_key_pair(private, public)
     console.result(f"Wrote {private} and {public} (key {key.id})")

@@ -19,6 +19,11 @@ def test_keygen_never_overwrites(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+def test_a_folder_is_no_name_for_a_key(tmp_path):
+    assert "keys/hello" in relkit("keygen", "keys/", cwd=tmp_path).exits(2).stderr
+    assert not (tmp_path / "keys").exists()
+
+
 def test_a_password_encrypts_the_key_and_is_needed_to_sign(tmp_path):
     project = make_project(tmp_path, trust={"keys": ["../locked.pub"]})
     relkit("keygen", "locked", cwd=tmp_path, env={"RELKIT_KEY_PASSWORD": "correct horse"}).exits(0)

@@ -153,6 +153,11 @@ def test_a_node_library_builds(tmp_path):
         assert "package/out/index.js" in archive.getnames()
 
 
+def test_an_npmignore_takes_the_place_of_gitignore_so_it_gets_a_step(tmp_path):
+    write_files(tmp_path, {"package.json": '{"name": "hello", "version": "1.2.0"}', ".npmignore": ""})
+    assert "/release.pack/ to .npmignore" in discover(tmp_path).notes[0]
+
+
 def test_a_node_program_gets_binaries_beside_its_tarball(tmp_path):
     package = {"name": "hello", "version": "1.2.0", "bin": {"hello": "it's $(here).js"}}
     root = new_project(tmp_path, {"package.json": json.dumps(package), "pnpm-lock.yaml": ""})
@@ -229,6 +234,26 @@ def test_a_python_program_is_found_however_it_is_declared(tmp_path, files):
     values = discover(tmp_path).script_values
     assert (values["package"], values["programs"]) == ("a", {"hello": ["b.c", "d"]})
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_tag_must_agree_with_a_version_that_only_the_build_knows(tmp_path):
+    root = new_project(tmp_path, {"setup.py": "setup(name='hello', version=read())"})
+    init(root).exits(0)
+    # The tools come from the registry, so this environment and a wheel stand in for them.
+    script = root / "relkit-build.py"
+    stand_in = (
+        "import sys; tools = sys.executable; DIST.mkdir(parents=True)\n"
+        "for name in ('hello-1.2.0rc1-py3-none-any.whl', 'hello.tar.gz'): (DIST / name).write_text('a')\n"
+    )
+    script.write_text(re.sub(r"tools = environment.*\nrun\(tools.*\n", stand_in, script.read_text()))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+
+    def pack(version, ref_type):
+        return relkit("pack", "--version", version, cwd=root, env={"PATH": path, "GITHUB_REF_TYPE": ref_type})
+
+    pack("1.2.0-rc.1", "tag").exits(0)
+    pack("0.1.0", None).exits(0)
+    assert "the package says 1.2.0rc1" in pack("1.2.0", "tag").exits(3).stderr
 
 
 def test_a_poetry_library_ships_its_packages_alone(tmp_path):

@@ -36,6 +36,13 @@ def read(root: Path) -> Draft | None:
     version_file = nearest(root, ".nvmrc", ".node-version")
     version = {"node-version-file": from_top(version_file)} if version_file else {"node-version": "lts/*"}
     setup = {"uses": pinned("actions/setup-node"), "with": version | {"package-manager-cache": False}}
+    notes = []
+    if is_packed and "files" not in package and (root / ".npmignore").exists():
+        notes.append("Add /release/ and /release.pack/ to .npmignore too, or npm will pack the last build.")
+    if programs:
+        notes.append(
+            f"Run the trial's binary. {_SCRIPT} makes it with Bun, which bundles only what is imported."
+        )
     return Draft(
         kind="a Node program" if programs else "a Node library",
         name=next(iter(programs)) if len(programs) == 1 else name,
@@ -57,9 +64,7 @@ def read(root: Path) -> Draft | None:
             "is_packed": is_packed,
         },
         outputs=(OUT,),
-        notes=(f"Run the trial's binary. {_SCRIPT} makes it with Bun, which bundles only what is imported.",)
-        if programs
-        else (),
+        notes=tuple(notes),
     )
 
 

@@ -41,7 +41,8 @@ def read(root: Path) -> Draft | None:
     }
     setup = {"uses": pinned("actions/setup-python"), "with": {"python-version": _version(project)}}
     urls = {key.lower(): value for key, value in table(project, "urls").items()}
-    is_static = text(project, "version") and "version" not in texts(project, "dynamic")
+    is_static = bool(text(project, "version")) and "version" not in texts(project, "dynamic")
+    build = binaries if programs else {"command": ["python3", _SCRIPT], "assets": _PACKAGES}
     return Draft(
         kind="a Python program" if programs else "a Python library",
         name=next(iter(programs)) if len(programs) == 1 else text(project, "name"),
@@ -49,12 +50,17 @@ def read(root: Path) -> Draft | None:
         license=_licence(project),
         repository=text(project, "repository") or text(urls, "repository") or text(urls, "source"),
         version_file=MANIFEST if is_static else None,
-        build=binaries if programs else {"command": ["python3", _SCRIPT], "assets": _PACKAGES},
+        build=build if is_static else {**build, "env": {"RELEASE_VERSION": "{version}"}},
         overrides=overrides if programs else {},
         ci={"setup": [setup]},
         sbom={"environment": f"{OUT}/env"} if programs and not lock else {},
         script=_SCRIPT,
-        script_values={"programs": programs, "lock": lock if programs else None, "package": project["name"]},
+        script_values={
+            "programs": programs,
+            "lock": lock if programs else None,
+            "package": project["name"],
+            "is_static": is_static,
+        },
         outputs=(OUT,),
         notes=(f"Run the trial's binary. If it misses a data file or a plug-in, add it in {_SCRIPT}.",)
         if programs
