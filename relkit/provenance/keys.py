@@ -90,6 +90,10 @@ class PrivateKey:
 
     @classmethod
     def read(cls, path: Path) -> "PrivateKey":
+        """A pipe will do, so that a key from a password manager never touches the disk."""
+        if path.is_fifo():
+            with path.open("rb") as pipe:
+                return cls.parse(pipe.read(KEY_LIMIT), str(path))
         return cls.parse(read_bytes(path, KEY_LIMIT), str(path))
 
     @property

@@ -1,5 +1,5 @@
 from relkit.provenance.keys import PrivateKey, PublicKey
-from tests.support.commands import relkit, run
+from tests.support.commands import RELKIT, relkit, run
 from tests.support.needs import program
 from tests.support.projects import make_project
 
@@ -34,6 +34,13 @@ def test_a_password_encrypts_the_key_and_is_needed_to_sign(tmp_path):
     assert "set RELKIT_KEY_PASSWORD" in build("").exits(2).stderr
     assert "does not open with RELKIT_KEY_PASSWORD" in build("wrong horse").exits(2).stderr
     build("correct horse").exits(0)
+
+
+def test_a_private_key_can_come_through_a_pipe(tmp_path):
+    project = make_project(tmp_path)
+    script = '"$@" build --key <(cat "$0")'
+    run(program("bash"), "-c", script, project.key, *RELKIT, cwd=project.root).exits(0)
+    project.relkit("verify", "release").exits(0)
 
 
 def test_keys_saved_on_windows_read_as_clean_ones():
