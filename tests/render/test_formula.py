@@ -3,7 +3,7 @@
 import pytest
 
 from relkit.render.formula import render_formula
-from relkit.render.packages import formula_file
+from relkit.render.packages import package_name
 from relkit.system.errors import InputError
 from tests.support.commands import run
 from tests.support.needs import CHECKOUT, program
@@ -83,7 +83,11 @@ def test_each_platform_installs_and_tests_its_own_files(brew):
 )
 def test_the_class_is_the_one_that_homebrew_expects_in_the_file(brew, name, channel, file, class_name):
     seen = brew(render_formula(sample_release(name=name)[0], channel, version_scheme=2))
-    assert (formula_file(name, channel), seen["class"], seen["version_scheme"]) == (file, class_name, 2)
+    assert (f"{package_name(name, channel)}.rb", seen["class"], seen["version_scheme"]) == (
+        file,
+        class_name,
+        2,
+    )
 
 
 @pytest.mark.parametrize(
