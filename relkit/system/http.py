@@ -32,6 +32,10 @@ class HttpError(IncompleteError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_passing(self) -> bool:
+        return self.status is None or _is_passing(self.status)
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -125,12 +129,16 @@ def _with_retries(attempt: Callable[[], Reply], url: str, repeatable: bool) -> R
                 raise HttpError(f"cannot reach {url}: {str(error) or type(error).__name__}") from error
         else:
             wait = _rate_limit_wait(reply)
-            passing = repeatable and (reply.status >= 500 or reply.status == httpx.codes.REQUEST_TIMEOUT)
+            passing = repeatable and _is_passing(reply.status)
             if tries == ATTEMPTS or (wait is None and not passing):
                 return reply
             _wait_out(wait or 0, reply)
         console.detail(f"asking {url} again")
         pause_before_retry(tries)
+
+
+def _is_passing(status: int) -> bool:
+    return status >= 500 or status == httpx.codes.REQUEST_TIMEOUT
 
 
 def _rate_limit_wait(reply: Reply) -> float | None:

@@ -29,10 +29,6 @@ def unequal(digests: Mapping[str, str], held: Mapping[str, Held]) -> list[str]:
     return [name for name, digest in digests.items() if name not in held or held[name].digest != digest]
 
 
-def is_passing(error: HttpError) -> bool:
-    return error.status is None or error.status >= 500 or error.status == 408
-
-
 class Assets:
     def __init__(self, releases: Releases, hosted: Release, scratch: Path) -> None:
         self._releases, self._hosted, self._scratch = releases, hosted, scratch
@@ -103,7 +99,7 @@ class Assets:
             self._releases.upload(self._hosted, file)
         except HttpError as error:
             # 422 is also the answer for a name that a broken upload still holds.
-            if not (is_passing(error) or error.status == 422):
+            if not (error.is_passing or error.status == 422):
                 raise
             return error
         return None

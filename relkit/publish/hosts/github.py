@@ -12,7 +12,7 @@ from relkit.model.config.load import Workspace
 from relkit.model.report import ReportError
 from relkit.provenance.bundle import BUNDLE_LIMIT
 from relkit.publish.channels.flags import Flags
-from relkit.publish.hosts.assets import Assets, Held, is_passing, unequal
+from relkit.publish.hosts.assets import Assets, Held, unequal
 from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.notes import below_own_text, release_notes
 from relkit.publish.verified import VerifiedRelease, verify
@@ -128,7 +128,7 @@ class GitHubHost:
                 )
             except HttpError as error:
                 failures += 1
-                if failures == http.ATTEMPTS or not is_passing(error):
+                if failures == http.ATTEMPTS or not error.is_passing:
                     raise
                 http.pause_before_retry(failures)
 
