@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol
 
 from relkit.system import git
-from relkit.system.errors import IncompleteError, InputError
-from relkit.system.files import MIB, format_size, read_bytes
+from relkit.system.errors import InputError
+from relkit.system.files import MIB, read_bytes
 
 FILE_LIMIT = 64 * MIB
 
@@ -63,27 +63,18 @@ class CommitTree:
         self.commit = commit
 
     @cached_property
-    def _sizes(self) -> dict[Path, int]:
-        listing = git.git("ls-tree", "-r", "-z", "--long", "--full-tree", self.commit, cwd=self.top)
+    def _paths(self) -> dict[Path, None]:
+        listing = git.git("ls-tree", "-r", "-z", "--full-tree", self.commit, cwd=self.top)
         entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
-        return {self.top / name: int(about.split()[3]) for about, name in entries if " blob " in about}
+        return dict.fromkeys(self.top / name for about, name in entries if " blob " in about)
 
     def files(self, folder: Path) -> list[Path]:
-        return [path for path in self._sizes if path.is_relative_to(folder)]
+        return [path for path in self._paths if path.is_relative_to(folder)]
 
     def is_file(self, path: Path) -> bool:
-        return path in self._sizes
+        return path in self._paths
 
     def read(self, path: Path) -> bytes:
-        if path not in self._sizes:
+        if path not in self._paths:
             raise InputError(f"{label(path)} is not in commit {self.commit}")
-        if self._sizes[path] > FILE_LIMIT:
-            raise InputError(f"{label(path)} is larger than the limit of {format_size(FILE_LIMIT)}")
-        request = os.fsencode(f"{self.commit}:{path.relative_to(self.top).as_posix()}\n")
-        finished = git.run_git("cat-file", "--batch", "--follow-symlinks", cwd=self.top, stdin=request)
-        if finished.code != 0:
-            raise IncompleteError(f"git cannot read {label(path)} at {self.commit}: {finished.output}")
-        header, _, content = finished.stdout.partition(b"\n")
-        if header.split()[1:2] != [b"blob"]:
-            raise InputError(f"{label(path)} does not lead to a file in commit {self.commit}")
-        return content[:-1]
+        return git.read_at_commit(self.top, self.commit, path.relative_to(self.top).as_posix(), FILE_LIMIT)

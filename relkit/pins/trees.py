@@ -10,8 +10,8 @@ from typing import Protocol
 
 from relkit.pins.yaml_tree import SIZE_LIMIT
 from relkit.system import git
-from relkit.system.errors import IncompleteError, InputError
-from relkit.system.files import format_size, read_bytes
+from relkit.system.errors import IncompleteError
+from relkit.system.files import read_bytes
 
 WORKFLOWS = ".github/workflows"
 # In the order in which the runner looks for them.
@@ -46,23 +46,14 @@ class CommitTree:
 
     @cached_property
     def files(self) -> Set[str]:
-        listed = self._git("ls-tree", "-r", "-z", "--full-tree", "--name-only", self.commit)
-        return frozenset(os.fsdecode(listed).split("\0")) - {""}
-
-    def read(self, path: str) -> bytes:
-        name = os.fsencode(f"{self.commit}:{path}\n")
-        match self._git("cat-file", "--batch-check", "--follow-symlinks", stdin=name).split():
-            case [blob, b"blob", size] if size.isdigit():
-                if int(size) > SIZE_LIMIT:
-                    raise InputError(f"{path} is larger than the limit of {format_size(SIZE_LIMIT)}")
-                return self._git("cat-file", "blob", blob.decode())
-        raise InputError(f"{path} is not a file that can be read at commit {self.commit}")
-
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        finished = git.run_git(*arguments, cwd=self.clone, env=self.env, stdin=stdin)
+        listing = ("ls-tree", "-r", "-z", "--full-tree", "--name-only", self.commit)
+        finished = git.run_git(*listing, cwd=self.clone, env=self.env)
         if finished.code != 0:
             raise IncompleteError(f"git cannot read commit {self.commit}: {finished.output}")
-        return finished.stdout
+        return frozenset(os.fsdecode(finished.stdout).split("\0")) - {""}
+
+    def read(self, path: str) -> bytes:
+        return git.read_at_commit(self.clone, self.commit, path, SIZE_LIMIT, self.env)
 
 
 def is_yaml(path: str) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relkit.system import process
-from relkit.system.errors import IncompleteError
+from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import format_size
 
 TIME_LIMIT = 300
 
@@ -52,6 +53,25 @@ def resolve_commit(revision: str, folder: Path) -> str | None:
     if finished.code > 1:
         raise IncompleteError(f"git cannot read {folder}: {finished.output}")
     return finished.stdout.decode().strip() or None
+
+
+def read_at_commit(
+    clone: Path, commit: str, path: str, limit: int, env: Mapping[str, str] | None = None
+) -> bytes:
+    """A file as the commit has it. A link is followed, and the limit holds for its target."""
+
+    def cat_file(*arguments: str, stdin: bytes = b"") -> bytes:
+        finished = run_git("cat-file", *arguments, cwd=clone, env=env, stdin=stdin)
+        if finished.code != 0:
+            raise IncompleteError(f"git cannot read commit {commit}: {finished.output}")
+        return finished.stdout
+
+    match cat_file("--batch-check", "--follow-symlinks", stdin=os.fsencode(f"{commit}:{path}\n")).split():
+        case [blob, b"blob", size] if size.isdigit():
+            if int(size) > limit:
+                raise InputError(f"{path} is larger than the limit of {format_size(limit)}")
+            return cat_file("blob", blob.decode())
+    raise InputError(f"{path} is not a file that can be read at commit {commit}")
 
 
 def unignored_files(folder: Path) -> list[str]:

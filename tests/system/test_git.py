@@ -1,4 +1,7 @@
+import pytest
+
 from relkit.system import git
+from relkit.system.errors import InputError
 from tests.support.repositories import commit, write_files
 
 
@@ -17,3 +20,15 @@ def test_unignored_files_are_those_on_disk_that_git_does_not_ignore(tmp_path):
     (tmp_path / "deleted").unlink()
     write_files(tmp_path, {"neu/grüße": "", "build.log": ""})
     assert git.unignored_files(tmp_path) == [".gitignore", "kept", "neu/grüße"]
+
+
+def test_the_limit_on_a_file_at_a_commit_holds_for_a_links_target(tmp_path):
+    (tmp_path / "link").symlink_to("large")
+    (tmp_path / "outward").symlink_to("../elsewhere")
+    head = commit(tmp_path, {"large": "x" * 100})
+    assert git.read_at_commit(tmp_path, head, "link", 100) == b"x" * 100
+    with pytest.raises(InputError, match="link is larger than the limit of 99 bytes"):
+        git.read_at_commit(tmp_path, head, "link", 99)
+    for path in ("outward", "absent"):
+        with pytest.raises(InputError, match="not a file that can be read"):
+            git.read_at_commit(tmp_path, head, path, 100)
