@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from relkit.model.config.load import parse_settings
+from relkit.config.load import parse_settings
 from tests.support.commands import run
 from tests.support.needs import CHECKOUT
 

@@ -12,6 +12,8 @@ from tests.support.github_git import GitHost, file_in, make_bare
 from tests.support.repositories import commit, git
 from tests.support.sigstore import Sigstore
 
+pytestmark = pytest.mark.system
+
 
 @pytest.fixture
 def github():

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from relkit import git
 from relkit.audit.policy import Policy, policy_at
 from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import Ecosystem
 from relkit.dependencies.tree import CommitTree, DiskTree, absolute
-from relkit.system import git
 from relkit.system.errors import IncompleteError, InputError, UsageError
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from relkit.config.audit import AuditPolicy, Exclusion
+from relkit.config.load import load_settings
+from relkit.config.location import CONFIG_NAME, find_config
 from relkit.dependencies.tree import CommitTree, label
-from relkit.model.config.audit import AuditPolicy, Exclusion
-from relkit.model.config.load import load_settings
-from relkit.model.config.location import CONFIG_NAME, find_config
 from relkit.model.validation import validate
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.parsing import parse_toml

@@ -10,8 +10,8 @@ from relkit.audit.checks.check import Check
 from relkit.audit.checks.input import InputCheck
 from relkit.audit.checks.source import SourceCheck
 from relkit.audit.request import CHECKS, Request
+from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Dependency
-from relkit.model.config.audit import AuditPolicy
 from relkit.model.report import Result, Status
 
 _TOPICS = {

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from relkit.audit.checks.check import Check, Verdict
 from relkit.audit.policy import Policy
+from relkit.config.audit import Ignore
 from relkit.dependencies.dependency import Package, matches
-from relkit.model.config.audit import Ignore
 from relkit.model.report import Result, Status
 
 

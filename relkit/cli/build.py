@@ -2,11 +2,7 @@ from pathlib import Path
 
 import click
 
-from relkit.build.ownership import require_own_release
-from relkit.build.pack import pack
-from relkit.build.seal import seal
-from relkit.build.signers import choose_signers
-from relkit.cli.building import (
+from relkit.cli.release_options import (
     announce,
     dev_option,
     key_option,
@@ -16,6 +12,10 @@ from relkit.cli.building import (
     trial_target_option,
     version_option,
 )
+from relkit.release.ownership import require_own_release
+from relkit.release.pack import pack
+from relkit.release.seal import seal
+from relkit.release.signers import choose_signers
 
 
 @click.command()

@@ -3,7 +3,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from relkit.model.config.load import load_workspace
+from relkit.config.load import load_workspace
 from relkit.publish.channels.moves import Channels
 from relkit.publish.channels.text import render_state
 from relkit.report.json import dump

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from relkit.model.config.load import load_workspace
+from relkit.config.load import load_workspace
 from relkit.model.report import Status
 from relkit.pins.check import check_workflows
-from relkit.scaffold.generate import plan_changes
 from relkit.system import console
 from relkit.system.errors import CheckError
+from relkit.workflows.generate import plan_changes
 
 
 @click.command()

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from relkit.scaffold.init import Answers, initialise
-from relkit.scaffold.next_steps import next_steps
+from relkit.init.next_steps import next_steps
+from relkit.init.setup import Answers, initialise
 from relkit.system import console
 
 

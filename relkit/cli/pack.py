@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from relkit.build.pack import pack
-from relkit.cli.building import locate, out_option, shown, version_option
+from relkit.cli.release_options import locate, out_option, shown, version_option
+from relkit.release.pack import pack
 from relkit.system import console
 
 

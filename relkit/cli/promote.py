@@ -4,7 +4,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from relkit.model.config.load import load_workspace
+from relkit.config.load import load_workspace
 from relkit.publish.channels.moves import Channels
 from relkit.publish.outputs import release_outputs, set_outputs
 from relkit.system import console

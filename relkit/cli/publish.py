@@ -3,8 +3,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from relkit.model.config.load import Workspace, load_workspace
-from relkit.model.revision import current_revision
+from relkit.config.load import Workspace, load_workspace
+from relkit.config.revision import current_revision
 from relkit.publish.outputs import release_outputs, set_outputs
 from relkit.publish.publishing import Order, host_for, publish
 from relkit.system import console

@@ -3,8 +3,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from relkit.model.config.channels import LATEST
-from relkit.model.config.load import load_workspace
+from relkit.config.channels import LATEST
+from relkit.config.load import load_workspace
 from relkit.publish.channels.moves import Channels
 from relkit.publish.outputs import release_outputs, set_outputs
 from relkit.render.quoting import one_line

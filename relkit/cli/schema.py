@@ -2,7 +2,7 @@ import json
 
 import click
 
-from relkit.model.config.document import Settings
+from relkit.config.document import Settings
 from relkit.system import console
 
 

@@ -2,9 +2,7 @@ from pathlib import Path
 
 import click
 
-from relkit.build.seal import seal
-from relkit.build.signers import choose_signers
-from relkit.cli.building import (
+from relkit.cli.release_options import (
     announce,
     dev_option,
     key_option,
@@ -14,6 +12,8 @@ from relkit.cli.building import (
     trial_target_option,
     version_option,
 )
+from relkit.release.seal import seal
+from relkit.release.signers import choose_signers
 
 
 @click.command()

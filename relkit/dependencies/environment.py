@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from relkit.model.config.load import Workspace
+from relkit.config.load import Workspace
 from relkit.system import process
 from relkit.system.errors import IncompleteError, UsageError
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from relkit import git
+from relkit.config.load import Workspace
 from relkit.dependencies.dependency import Inventory, walk
 from relkit.dependencies.file_names import CYCLONEDX, Format, format_of, format_of_named, is_for_development
 from relkit.dependencies.manifests import Locks
 from relkit.dependencies.reader import read_inventory, read_or_skip
 from relkit.dependencies.tree import DiskTree, absolute, is_inside, label
-from relkit.model.config.load import Workspace
-from relkit.system import git
 from relkit.system.errors import UsageError
 
 _WORKSPACE_LOCKS = {

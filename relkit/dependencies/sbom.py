@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import quote
 
+from relkit.config.load import Workspace
 from relkit.dependencies.dependency import Dependency, Inventory, matches
 from relkit.dependencies.release_locks import release_inventories
 from relkit.dependencies.shape import reading
 from relkit.dependencies.source import Origin
-from relkit.model.config.load import Workspace
 from relkit.system import console
 from relkit.system.errors import InputError
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from relkit.system import git
+from relkit import git
 from relkit.system.errors import InputError
 from relkit.system.files import MIB, read_bytes
 

@@ -1,1 +1,1 @@
-"""Immutable data: config, targets, the release manifest, checksums, the report."""
+"""Data alone: no git, no environment."""

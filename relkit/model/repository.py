@@ -1,12 +1,10 @@
 """A repository's web address."""
 
-import os
 import re
 from dataclasses import dataclass
 
-from relkit.system.urls import is_secure
+from relkit.system.urls import GITHUB, is_secure
 
-GITHUB = "https://github.com"
 GITHUB_ISSUER = "https://token.actions.githubusercontent.com"
 
 _ADDRESS = re.compile(r"(?P<server>https?://[A-Za-z0-9.:\[\]-]+)/(?P<path>[\w.~-]+(/[\w.~-]+)+)/?", re.ASCII)
@@ -28,11 +26,6 @@ class Repository:
     @property
     def url(self) -> str:
         return f"{self.server}/{self.path}"
-
-
-def home_server() -> str:
-    """The server that the environment's tokens are for."""
-    return (os.environ.get("GITHUB_SERVER_URL") or GITHUB).rstrip("/").lower()
 
 
 def actions_issuer(server: str) -> str:

@@ -5,13 +5,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from relkit.model.config.pins import PinPolicy
+from relkit import git
+from relkit.config.pins import PinPolicy
 from relkit.model.report import Report, Result, Status
 from relkit.model.repository import Repository
 from relkit.pins.check import check_tree
 from relkit.pins.judge import CHECK
 from relkit.pins.trees import WORKFLOWS, CommitTree, is_yaml
-from relkit.system import git
 from relkit.system.errors import IncompleteError
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.pins.yaml_tree import SIZE_LIMIT
-from relkit.system import git
+from relkit import git
 from relkit.system.errors import IncompleteError
 from relkit.system.files import read_bytes, write_atomic
+from relkit.system.yaml_tree import SIZE_LIMIT
 
 _DIFF = ("diff", "--no-index", "--no-prefix", "--no-color", "--no-ext-diff", "--no-textconv", "--unified=3")
 

@@ -15,8 +15,17 @@ from relkit.pins.references import (
     parse_image,
     parse_uses,
 )
-from relkit.pins.yaml_tree import COMPUTED_KEY, Node, Scalar, children, parse_yaml, place_of, scalars, values
 from relkit.system.errors import InputError
+from relkit.system.yaml_tree import (
+    COMPUTED_KEY,
+    Node,
+    Scalar,
+    children,
+    parse_yaml,
+    place_of,
+    scalars,
+    values,
+)
 
 REFERENCE_LIMIT = 20_000
 

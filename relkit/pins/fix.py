@@ -15,8 +15,8 @@ from relkit.pins.resolve import resolve
 from relkit.pins.rewrite import Pin, rewrite
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import Finding
-from relkit.pins.yaml_tree import yaml_text
 from relkit.system.errors import InputError, RelkitError
+from relkit.system.yaml_tree import yaml_text
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from relkit.model.report import Status
 from relkit.pins.references import DOCKER, Action, Dockerfile, Image, Local, Malformed, Reference, Unknown
 
 if TYPE_CHECKING:
-    from relkit.model.config.pins import PinException
+    from relkit.config.pins import PinException
 
 Exceptions: TypeAlias = Sequence["PinException"]
 

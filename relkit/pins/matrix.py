@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from relkit.pins.references import LENGTH_LIMIT
-from relkit.pins.yaml_tree import COMPUTED_KEY, Node, Scalar, scalars, values
+from relkit.system.yaml_tree import COMPUTED_KEY, Node, Scalar, scalars, values
 
 # GitHub's own limit on the jobs of a matrix.
 JOB_LIMIT = 256

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from relkit.pins.yaml_tree import Place
+from relkit.system.yaml_tree import Place
 
 LENGTH_LIMIT = 1000
 DOCKER = "docker://"

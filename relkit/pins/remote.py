@@ -8,15 +8,16 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from relkit.github.api import Api
-from relkit.model.repository import GITHUB, Repository
+from relkit import git
+from relkit.model.repository import Repository
 from relkit.pins.references import Action
 from relkit.pins.refs import Refs
 from relkit.pins.trees import CommitTree
-from relkit.system import console, git
+from relkit.services.github.api import Api
+from relkit.system import console
 from relkit.system.errors import IncompleteError, UsageError
 from relkit.system.parallel import parallel_map
-from relkit.system.urls import is_secure
+from relkit.system.urls import GITHUB, is_secure
 
 Answer = TypeVar("Answer")
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.model.config.location import find_config
+from relkit import git
+from relkit.config.location import find_config
 from relkit.pins.judge import Exceptions
 from relkit.pins.trees import WORKFLOWS, WorkTree, is_action_file, is_yaml
-from relkit.system import git
 from relkit.system.errors import UsageError
 
 
@@ -72,7 +72,7 @@ def _exceptions(root: Path) -> Exceptions:
     folder = Path.cwd() if git.work_tree(Path.cwd()) == root else root
     if find_config(folder) is None:
         return ()
-    from relkit.model.config.load import load_settings
+    from relkit.config.load import load_settings
 
     return load_settings(folder).pins.ignore
 

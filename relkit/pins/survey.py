@@ -11,8 +11,8 @@ from relkit.pins.finder import find_references
 from relkit.pins.judge import BUILT_FROM_DOCKERFILE, CHECK, Exceptions, Verdict, excuse, judge
 from relkit.pins.references import Local, Reference
 from relkit.pins.trees import WORKFLOWS, Tree, called_file, is_action_file, is_dockerfile
-from relkit.pins.yaml_tree import yaml_text
 from relkit.system.errors import IncompleteError, InputError
+from relkit.system.yaml_tree import yaml_text
 
 _SELF_CONTAINED = Verdict(Status.PASS, "names no action, workflow or image from elsewhere")
 

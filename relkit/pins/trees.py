@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from relkit.pins.yaml_tree import SIZE_LIMIT
-from relkit.system import git
+from relkit import git
 from relkit.system.errors import IncompleteError
 from relkit.system.files import read_bytes
+from relkit.system.yaml_tree import SIZE_LIMIT
 
 WORKFLOWS = ".github/workflows"
 # In the order in which the runner looks for them.

@@ -10,8 +10,8 @@ from relkit.pins.references import Action, Local, Reference, Unknown
 from relkit.pins.refs import Refs, names_version
 from relkit.pins.remote import Remote
 from relkit.pins.trees import called_file, is_dockerfile
-from relkit.pins.yaml_tree import yaml_text
 from relkit.system.errors import IncompleteError, InputError
+from relkit.system.yaml_tree import yaml_text
 
 _EXACT = re.compile(r"[0-9]\.[0-9]+\.[0-9]")
 _IN_WORKSPACE = Unknown("it is read from the job's workspace, not from the repository that names it")

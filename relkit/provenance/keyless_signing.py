@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
-from relkit.model.config.document import Config
+from relkit.config.document import Config
 from relkit.model.placeholders import fill
-from relkit.model.repository import home_server
 from relkit.model.validation import validate
 from relkit.model.version import Version
 from relkit.provenance.statement import slsa_statement
 from relkit.system import console, http, secrets
+from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, RelkitError, UsageError
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import decode_text, parse_json

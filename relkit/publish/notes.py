@@ -3,14 +3,15 @@
 import re
 from shlex import quote
 
+from relkit.config.load import Workspace
 from relkit.model import names
-from relkit.model.config.load import Workspace
 from relkit.model.manifest import Manifest
-from relkit.model.repository import GITHUB, Repository
+from relkit.model.repository import Repository
 from relkit.publish.changelog import changelog_section, find_changelog
 from relkit.publish.verified import VerifiedRelease
 from relkit.render.quoting import one_line, powershell
 from relkit.system import console
+from relkit.system.urls import GITHUB
 
 # GitHub takes 125,000 characters; the rest is room for the other parts and a withdrawal.
 LONGEST_CHANGES = 100_000

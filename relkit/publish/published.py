@@ -3,8 +3,8 @@
 from pathlib import Path
 from tempfile import mkdtemp
 
+from relkit.config.load import Workspace
 from relkit.model import names
-from relkit.model.config.load import Workspace
 from relkit.model.placeholders import fill
 from relkit.model.version import Version
 from relkit.publish.verified import VerifiedRelease, verify

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.github.api import Api
-from relkit.github.releases import Releases
-from relkit.model.config.channels import LATEST
-from relkit.model.config.load import Workspace
+from relkit.config.channels import LATEST
+from relkit.config.load import Workspace
 from relkit.model.version import Version
 from relkit.publish.channels import rules
 from relkit.publish.channels.moves import Channels
@@ -14,6 +12,8 @@ from relkit.publish.hosts.folder import FolderHost
 from relkit.publish.hosts.github import GitHubHost
 from relkit.publish.hosts.host import Host
 from relkit.publish.verified import VerifiedRelease, verify
+from relkit.services.github.api import Api
+from relkit.services.github.releases import Releases
 from relkit.system import console
 from relkit.system.errors import CheckError, UsageError
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from relkit.config.load import Workspace
 from relkit.model import names
 from relkit.model.checksums import SUMS_LIMIT, parse_sums
-from relkit.model.config.load import Workspace
 from relkit.model.manifest import MANIFEST_LIMIT, Manifest
 from relkit.model.version import Version
 from relkit.system.errors import CheckError, InputError

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from relkit.model.manifest import Manifest
 from relkit.model.placeholders import fill
-from relkit.model.repository import GITHUB
 from relkit.provenance.keys import PublicKey
 from relkit.render.builds import Build, builds_of
 from relkit.render.quoting import FILTERS
 from relkit.render.templates import environment
 from relkit.system.errors import InputError
+from relkit.system.urls import GITHUB
 
 _BLANK_DIGEST = b"\nSCRIPT_DIGEST=\n"
 

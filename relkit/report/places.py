@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from relkit.system import git
+from relkit import git
 
 
 def from_repository_top(file: str) -> str:

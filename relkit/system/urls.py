@@ -3,6 +3,8 @@
 import ipaddress
 from urllib.parse import urlsplit
 
+GITHUB = "https://github.com"
+
 
 def is_loopback(url: str) -> bool:
     try:

@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from relkit.github.api import Api
-from relkit.github.releases import Releases
 from relkit.model import names
 from relkit.model.checksums import SUMS_LIMIT, is_sums_name, parse_sums
 from relkit.model.manifest import MANIFEST_LIMIT, Manifest
 from relkit.model.repository import Repository
 from relkit.provenance.bundle import BUNDLE_LIMIT
 from relkit.provenance.keys import PublicKey
+from relkit.services.github.api import Api
+from relkit.services.github.releases import Releases
 from relkit.system import console, http
 from relkit.system.errors import CheckError, IncompleteError, InputError
 from relkit.system.files import GIB, format_size, read_bytes

@@ -51,8 +51,8 @@ def local_evidence(listing: Listing, trust: Trust, named: Path | None) -> Eviden
 
 
 def stored_evidence(repository: Repository, artifact: Artifact, trust: Trust) -> Evidence:
-    from relkit.github.api import Api
-    from relkit.github.attestations import fetch_bundles
+    from relkit.services.github.api import Api
+    from relkit.services.github.attestations import fetch_bundles
 
     if not artifact.digest():
         return Evidence(

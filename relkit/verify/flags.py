@@ -4,15 +4,16 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relkit.model.config.document import Config
-from relkit.model.config.load import load_settings, load_workspace
-from relkit.model.config.location import find_config
-from relkit.model.repository import GITHUB, Repository, actions_issuer
+from relkit.config.document import Config
+from relkit.config.load import load_settings, load_workspace
+from relkit.config.location import find_config
+from relkit.model.repository import Repository, actions_issuer
 from relkit.model.version import version_in_tag
 from relkit.provenance.identity import IdentityPolicy
 from relkit.provenance.keys import PublicKey
 from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import UsageError
+from relkit.system.urls import GITHUB
 from relkit.verify.targets import Local, OnGitHub, Target, repository_named
 from relkit.verify.trust import (
     WHAT_TO_PASS,

@@ -6,11 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from relkit.github.api import Api
-from relkit.github.releases import Releases
-from relkit.github.tags import tag_commit
 from relkit.model import names
 from relkit.model.report import Report, Result, Status
+from relkit.services.github.api import Api
+from relkit.services.github.releases import Releases
+from relkit.services.github.tags import tag_commit
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.verify.claims import version_named_by
 from relkit.verify.download import download_from_github, download_from_url, no_release

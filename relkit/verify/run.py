@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from relkit.model.config.location import find_config
+from relkit.config.location import find_config
 from relkit.model.report import Report
 from relkit.system.errors import UsageError
 from relkit.verify.facts import merged

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from relkit.model.config.load import load_settings
-from relkit.model.config.pins import PinPolicy
+from relkit.config.load import load_settings
+from relkit.config.pins import PinPolicy
 from relkit.model.report import Report, Result, Status
 from relkit.provenance.key_bundle import Sealed
 from relkit.verify.judge import Verdict

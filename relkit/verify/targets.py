@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from relkit.model.repository import GITHUB, Repository, home_server
+from relkit.model.repository import Repository
+from relkit.system.actions import home_server
 from relkit.system.errors import UsageError
-from relkit.system.urls import is_secure
+from relkit.system.urls import GITHUB, is_secure
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _SHORTHAND = re.compile(r"github:(?P<path>[^@/]+/[^@/]+)@(?P<tag>.+)")

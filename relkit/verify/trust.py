@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from relkit.model.config.load import Workspace
-from relkit.model.config.location import CONFIG_NAME
-from relkit.model.config.project import Project
+from relkit.config.load import Workspace
+from relkit.config.location import CONFIG_NAME
+from relkit.config.project import Project
 from relkit.model.placeholders import fill
 from relkit.provenance.identity import IdentityPolicy
 from relkit.provenance.keys import PrivateKey, PublicKey, development_key_path

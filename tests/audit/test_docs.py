@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from relkit.model.config.load import parse_settings
+from relkit.config.load import parse_settings
 from tests.support.needs import CHECKOUT
 
 

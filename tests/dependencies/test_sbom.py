@@ -7,9 +7,9 @@ import pytest
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 
+from relkit.config.load import load_workspace
 from relkit.dependencies.environment import describe_environment
 from relkit.dependencies.sbom import release_sbom
-from relkit.model.config.load import load_workspace
 from relkit.system.errors import InputError, UsageError
 from tests.support.commands import relkit, run
 from tests.support.locks import DIGEST, SHA, cargo_lock, crate, cyclonedx, install, npm_lock, use_real_cargo
@@ -106,7 +106,7 @@ def test_osv_scanner_and_relkit_find_in_the_sbom_what_is_in_the_locks(tmp_path):
 def test_the_same_lock_gives_the_same_bytes_anywhere(tmp_path):
     script = (
         "import sys; from pathlib import Path; from relkit.dependencies.sbom import release_sbom;"
-        "from relkit.model.config.load import load_workspace;"
+        "from relkit.config.load import load_workspace;"
         "sys.stdout.buffer.write(release_sbom(load_workspace(Path()), version='1', commit='0'))"
     )
     files = {name.split("/")[1]: shared_data(f"locks/{name}").read_bytes() for name in SHARED}

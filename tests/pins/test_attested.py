@@ -1,6 +1,6 @@
 import pytest
 
-from relkit.model.config.pins import PinPolicy
+from relkit.config.pins import PinPolicy
 from relkit.model.repository import Repository
 from relkit.pins.attested import check_at_commit
 from tests.support.projects import make_project

@@ -7,8 +7,8 @@ from relkit.pins.finder import find_references
 from relkit.pins.judge import judge
 from relkit.pins.references import Action, Image
 from relkit.pins.rewrite import Pin, rewrite
-from relkit.pins.yaml_tree import yaml_text
 from relkit.system.errors import InputError
+from relkit.system.yaml_tree import yaml_text
 from tests.support.repositories import write_files
 from tests.support.workflows import CI, DIGEST, SHA, check, job, only_result
 

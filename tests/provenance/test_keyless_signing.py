@@ -4,7 +4,7 @@ from base64 import b64decode
 
 import pytest
 
-from relkit.model.config.document import Config
+from relkit.config.document import Config
 from relkit.model.version import Version
 from relkit.provenance.keyless_signing import attest_keyless, find_identity
 from relkit.system.errors import IncompleteError, UsageError

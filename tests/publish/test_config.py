@@ -1,6 +1,6 @@
 import pytest
 
-from relkit.model.config.load import parse_settings
+from relkit.config.load import parse_settings
 from relkit.system.errors import InputError
 from tests.support.projects import to_toml
 

@@ -14,7 +14,8 @@ from base64 import b64decode, urlsafe_b64encode
 
 from cryptography import x509
 
-from relkit.model.repository import GITHUB, GITHUB_ISSUER
+from relkit.model.repository import GITHUB_ISSUER
+from relkit.system.urls import GITHUB
 from tests.support.server import Response, Server
 from tests.support.sigstore_encoding import (
     VALID_FOR,

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from relkit.model.config.load import load_workspace
+from relkit.config.load import load_workspace
 from relkit.system.errors import UsageError
 from relkit.verify.release import verify_release
 from relkit.verify.trust import project_trust

@@ -6,8 +6,8 @@ from relkit.audit.advisories.advisory import Advisory, merge_aliases
 from relkit.audit.advisories.service import AdvisoryService
 from relkit.audit.advisories.versions import ORDERED, version_key
 from relkit.audit.checks.check import WITHHELD, Verdict, private_verdict
+from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Dependency, Package
-from relkit.model.config.audit import AuditPolicy
 from relkit.model.report import Status
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from relkit.audit.checks.check import Verdict, rule_for
+from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Dependency, Package
-from relkit.model.config.audit import AuditPolicy
 from relkit.model.report import Status
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from relkit.config.audit import AuditPolicy, PackageRule
 from relkit.dependencies.dependency import Package, matches
-from relkit.model.config.audit import AuditPolicy, PackageRule
 from relkit.model.report import Status
 
 Rule = TypeVar("Rule", bound=PackageRule)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from relkit.audit.checks.check import Verdict, private_verdict
+from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Package, Skipped
-from relkit.model.config.audit import AuditPolicy
 from relkit.model.report import Status
 
 

@@ -6,9 +6,9 @@ from relkit.audit.checks.check import WITHHELD, Verdict, private_verdict, rule_f
 from relkit.audit.licenses.expression import is_allowed
 from relkit.audit.licenses.source import Declared, LicenseSource, look_up
 from relkit.audit.unknown import Unknown
+from relkit.config.audit import AuditPolicy, LicensePolicy
 from relkit.dependencies.dependency import Dependency, Package, matches
 from relkit.dependencies.spdx import spdx_expression
-from relkit.model.config.audit import AuditPolicy, LicensePolicy
 from relkit.model.report import Status
 
 _LONGEST_QUOTE = 100

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from relkit.audit.checks.check import Verdict
+from relkit.config.audit import DEFAULT_REGISTRY, AuditPolicy
 from relkit.dependencies.dependency import Package
 from relkit.dependencies.source import Origin, Source
-from relkit.model.config.audit import DEFAULT_REGISTRY, AuditPolicy
 from relkit.model.report import Status
 
 

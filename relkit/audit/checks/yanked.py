@@ -6,10 +6,10 @@ from relkit.audit.checks.check import WITHHELD, Verdict, private_verdict
 from relkit.audit.registries.crates import yanked_crates
 from relkit.audit.registries.pypi import yanked_releases
 from relkit.audit.unknown import Unknown
+from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Dependency, Package
 from relkit.dependencies.ecosystems import CARGO, PYPI
 from relkit.dependencies.source import Origin
-from relkit.model.config.audit import AuditPolicy
 from relkit.model.report import Status
 
 _REGISTRIES = {PYPI: yanked_releases, CARGO: yanked_crates}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from relkit import git
 from relkit.audit.licenses.source import Declared, Licenses
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import NPM, PYPI
@@ -12,7 +13,6 @@ from relkit.dependencies.installed import Distribution, metadata_paths
 from relkit.dependencies.readers.npm import declared_license
 from relkit.dependencies.shape import MalformedError, as_table
 from relkit.dependencies.tree import FILE_LIMIT, absolute, label
-from relkit.system import git
 from relkit.system.errors import InputError
 from relkit.system.files import read_bytes
 from relkit.system.parsing import parse_json

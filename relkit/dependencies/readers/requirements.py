@@ -8,13 +8,13 @@ from typing import Any
 import pip_requirements_parser as pip  # type: ignore[import-untyped]
 from packaging.markers import Marker
 
+from relkit import git
 from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped
 from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.file_names import is_for_development
 from relkit.dependencies.readers.python_requirement import linked, unpinned
 from relkit.dependencies.source import Origin, Source
 from relkit.dependencies.tree import Tree, absolute, is_inside, label
-from relkit.system import git
 from relkit.system.errors import InputError
 
 MOST_FILES = 100

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import time
 
+from relkit.git.commands import run_git
 from relkit.system import console, http
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import MIB, format_size
-from relkit.system.git import run_git
 from relkit.system.process import Finished
 from relkit.system.secrets import remember
 

@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from relkit.github.releases import Release, Releases
-from relkit.model.config.channels import LATEST
-from relkit.model.config.project import Project
+from relkit.config.channels import LATEST
+from relkit.config.project import Project
 from relkit.model.validation import validate
 from relkit.model.version import Version, version_in_tag
 from relkit.publish.channels.state import Change, ChannelState, Move, Pointer, Withdrawal
 from relkit.publish.notes import above_notes, as_markdown_text
+from relkit.services.github.releases import Release, Releases
 from relkit.system.errors import CheckError
 from relkit.system.parsing import parse_json
 

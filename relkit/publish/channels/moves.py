@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from relkit.github.api import Api
-from relkit.github.releases import Releases
-from relkit.model.config.channels import LATEST
-from relkit.model.config.load import Workspace
-from relkit.model.repository import home_server
+from relkit.config.channels import LATEST
+from relkit.config.load import Workspace
 from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
 from relkit.publish.channels import rules
 from relkit.publish.channels.flags import Flags
@@ -18,7 +15,10 @@ from relkit.publish.channels.repository import ChannelRepository
 from relkit.publish.channels.state import ChannelState
 from relkit.publish.published import Published
 from relkit.publish.verified import VerifiedRelease
+from relkit.services.github.api import Api
+from relkit.services.github.releases import Releases
 from relkit.system import console
+from relkit.system.actions import home_server
 from relkit.system.errors import CheckError, IncompleteError, UsageError
 
 MOST_ROUNDS = 8

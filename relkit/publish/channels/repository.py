@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from relkit.config.channels import Channels
+from relkit.config.load import Workspace
 from relkit.model import names
-from relkit.model.config.channels import Channels
-from relkit.model.config.load import Workspace
 from relkit.publish.channels.clone import Clone, Edit, Remote
 from relkit.publish.channels.packages import FORMULA, SCOOP, stated_version_scheme
 from relkit.publish.channels.rules import with_pointer

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from relkit.model.config.channels import LATEST
+from relkit.config.channels import LATEST
 from relkit.model.version import Version
 from relkit.publish.channels.state import Change, ChannelState, Move, Pointer, Withdrawal
 from relkit.system.errors import CheckError

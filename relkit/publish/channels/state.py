@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from relkit.model.config.channels import ChannelName
+from relkit.config.channels import ChannelName
 from relkit.model.manifest import PortableName, Record, Sha256, VersionText
 from relkit.model.validation import validate
 from relkit.model.version import Version

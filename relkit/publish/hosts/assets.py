@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.github.releases import Release, ReleaseAsset, Releases
 from relkit.model import names
 from relkit.publish.verified import VerifiedRelease
+from relkit.services.github.releases import Release, ReleaseAsset, Releases
 from relkit.system import console, http
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.system.files import file_digest, format_size

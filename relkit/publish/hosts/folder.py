@@ -4,11 +4,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from relkit import git
+from relkit.config.load import Workspace
 from relkit.model import names
-from relkit.model.config.load import Workspace
 from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.verified import VerifiedRelease, verify
-from relkit.system import console, git
+from relkit.system import console
 from relkit.system.errors import CheckError
 from relkit.system.files import atomic_folder, file_digest
 

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import mkdtemp
 
-from relkit.github.releases import LARGEST_ASSET, MOST_ASSETS, Release, Releases
-from relkit.github.tags import tag_commit
+from relkit.config.load import Workspace
 from relkit.model import names
-from relkit.model.config.load import Workspace
 from relkit.model.report import ReportError
 from relkit.provenance.bundle import BUNDLE_LIMIT
 from relkit.publish.channels.flags import Flags
@@ -16,6 +14,8 @@ from relkit.publish.hosts.assets import Assets, Held, unequal
 from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.notes import below_own_text, release_notes
 from relkit.publish.verified import VerifiedRelease, verify
+from relkit.services.github.releases import LARGEST_ASSET, MOST_ASSETS, Release, Releases
+from relkit.services.github.tags import tag_commit
 from relkit.system import console, http
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.system.files import format_size

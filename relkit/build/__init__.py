@@ -1,1 +1,0 @@
-"""Packs archives and seals them into a release."""

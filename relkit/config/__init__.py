@@ -1,0 +1,1 @@
+"""relkit.toml, and the workspace that it describes."""

@@ -1,0 +1,63 @@
+"""[build] and [target.X]"""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from relkit.config.ci import Step
+from relkit.config.section import Section
+from relkit.model.manifest import PortableName
+from relkit.model.placeholders import RELEASE_PLACEHOLDERS, TARGET_PLACEHOLDERS, require_known
+
+
+def _template(text: str) -> str:
+    return require_known(text, RELEASE_PLACEHOLDERS + TARGET_PLACEHOLDERS)
+
+
+Template = Annotated[str, AfterValidator(_template)]
+Paths = tuple[Annotated[Template, Field(min_length=1)], ...]
+VariableName = Annotated[str, Field(pattern=r"^[^=]+$")]
+
+
+class Recipe(Section):
+    """How to build and pack one target."""
+
+    command: tuple[Template, ...] = Field(
+        default=(), description="The build script and its arguments. Leave out for prebuilt files."
+    )
+    env: dict[VariableName, Template] = Field(default={}, description="Variables for the build script.")
+    timeout: float = Field(
+        default=3600, gt=0, le=86400, description="Seconds that the build script may take."
+    )
+    binaries: Paths = Field(default=(), description="The programs to install; they go to the archive's root.")
+    include: Paths = Field(default=(), description="More files, folders and globs for the archive.")
+    man: Paths = Field(default=(), description="Man pages, named as hello.1.")
+    completions: Paths = Field(
+        default=(),
+        description="Completion scripts, named as hello.bash, _hello, hello.zsh, hello.fish, hello.ps1.",
+    )
+    archive: Template = Field(default="{name}-{target}", description="The archive's name, less its ending.")
+    format: Literal["tar.gz", "zip"] | None = Field(
+        default=None, description="Default: zip for Windows, else tar.gz."
+    )
+    wrap: bool | Template = Field(
+        default=False, description="A top folder in the archive: its name, or true for the archive's name."
+    )
+    names: dict[str, str] = Field(default={}, description="Other spellings for {os} and {arch}.")
+    assets: Paths = Field(default=(), description="Files and globs that are shipped as they are.")
+
+
+class Build(Recipe):
+    targets: tuple[str, ...] = Field(
+        default=(), description="Platforms, as OS-ARCH[-musl], Rust triples or Go's os/arch."
+    )
+
+
+class TargetSettings(Recipe):
+    runner: str | tuple[str, ...] | None = Field(default=None, description="The CI runner for this target.")
+    setup: tuple[Step, ...] = Field(default=(), description="CI steps to run before this target's build.")
+    os: PortableName | None = Field(default=None, description="For a target that relkit does not know.")
+    arch: PortableName | None = Field(default=None, description="For a target that relkit does not know.")
+    triple: str | None = Field(default=None, description="The value of {triple}.")
+    goos: str | None = Field(default=None, description="The value of {goos}.")
+    goarch: str | None = Field(default=None, description="The value of {goarch}.")

@@ -1,0 +1,113 @@
+"""The whole of relkit.toml, and what follows from several of its tables together."""
+
+import platform
+from dataclasses import replace
+from functools import cached_property
+
+from pydantic import Field, model_validator
+
+from relkit.config.audit import AuditPolicy
+from relkit.config.build import Build, Recipe, TargetSettings
+from relkit.config.channels import Channels
+from relkit.config.ci import Ci
+from relkit.config.pins import PinPolicy
+from relkit.config.project import Hosting, Project
+from relkit.config.sbom import SbomSettings
+from relkit.config.section import Section
+from relkit.config.trust import TrustSettings
+from relkit.model.manifest import KeylessSigner, Patterns
+from relkit.model.names import is_portable
+from relkit.model.placeholders import fill
+from relkit.model.repository import actions_issuer
+from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, canonical_name, known_target
+
+
+class Settings(Section):
+    """Any relkit.toml. One that holds only [pins] or [audit] needs no project."""
+
+    project: Project | None = None
+    build: Build = Field(default_factory=Build)
+    target: dict[str, TargetSettings] = Field(default={}, description="Overrides [build] for one target.")
+    release: Hosting = Field(default_factory=Hosting)
+    trust: TrustSettings = Field(default_factory=TrustSettings)
+    channels: Channels | None = None
+    ci: Ci = Field(default_factory=Ci)
+    pins: PinPolicy = Field(default_factory=PinPolicy)
+    audit: AuditPolicy = Field(default_factory=AuditPolicy)
+    sbom: SbomSettings = Field(default_factory=SbomSettings)
+
+
+class Config(Settings):
+    """The relkit.toml of a project that releases."""
+
+    project: Project
+
+    @model_validator(mode="after")
+    def _targets_are_sound(self) -> "Config":
+        names = [target.name for target in self.targets]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"build.targets: {name} is listed twice, perhaps in two spellings")
+        for spelling in self.target:
+            if canonical_name(spelling) not in names:
+                raise ValueError(f"[target.{spelling}] is not among build.targets")
+        if len({canonical_name(spelling) for spelling in self.target}) < len(self.target):
+            raise ValueError("two [target.X] tables name the same target in different spellings")
+        return self
+
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        """Binaries with no targets are taken to be for this machine."""
+        this_machine = [f"{platform.system()}-{platform.machine()}"] if self.build.binaries else []
+        return tuple(self._resolve(spelling) for spelling in self.build.targets or this_machine)
+
+    def settings_for(self, target_name: str) -> TargetSettings:
+        found = (table for spelling, table in self.target.items() if canonical_name(spelling) == target_name)
+        return next(found, None) or TargetSettings()
+
+    def recipe_for(self, target: Target) -> Recipe:
+        own = self.settings_for(target.name)
+        overrides = {key: getattr(own, key) for key in own.model_fields_set & Recipe.model_fields.keys()}
+        merged = {"env": self.build.env | own.env, "names": self.build.names | own.names}
+        return self.build.model_copy(update=overrides | merged)
+
+    @property
+    def patterns(self) -> Patterns:
+        name = {"name": self.project.name}
+        return Patterns(
+            tag=self.project.tag_pattern,
+            url=fill(self.release.url or f"{self.project.repository}/releases/download/{{tag}}", name),
+            mirrors=tuple(fill(mirror, name) for mirror in self.release.mirrors),
+        )
+
+    @property
+    def keyless_signer(self) -> KeylessSigner | None:
+        if not self.trust.workflow:
+            return None
+        ref = self.trust.ref or (f"refs/heads/{self.ci.branch}" if self.ci.branch else "refs/tags/{tag}")
+        issuer = self.trust.issuer or actions_issuer(self.project.home.server)
+        return KeylessSigner(
+            workflow=self.trust.workflow, ref=fill(ref, {"name": self.project.name}), issuer=issuer
+        )
+
+    def _resolve(self, spelling: str) -> Target:
+        own = self.settings_for(canonical_name(spelling))
+        target = known_target(spelling)
+        if target is None:
+            if not (own.os and own.arch and is_portable(spelling)):
+                raise ValueError(
+                    f"build.targets: {spelling!r} is not OS-ARCH[-musl] with an OS of "
+                    f"{', '.join(OPERATING_SYSTEMS)} and an ARCH of {', '.join(ARCHITECTURES)}; "
+                    f"to define it, set os and arch under [target.{spelling}]"
+                )
+            target = replace(Target.of(own.os, own.arch, musl=spelling.endswith("-musl")), name=spelling)
+        elif own.os or own.arch:
+            raise ValueError(
+                f"[target.{spelling}]: os and arch follow from its name; to respell them, set names"
+            )
+        return replace(
+            target,
+            triple=own.triple or target.triple,
+            goos=own.goos or target.goos,
+            goarch=own.goarch or target.goarch,
+        )

@@ -1,0 +1,18 @@
+"""[sbom]"""
+
+from pydantic import Field
+
+from relkit.config.section import Section
+
+
+class SbomSettings(Section):
+    lockfiles: tuple[str, ...] | None = Field(
+        default=None,
+        description="The lockfiles that belong to the release. Default: those beside relkit.toml.",
+    )
+    environment: str | None = Field(
+        default=None, description="A Python environment, or its interpreter, that ships in the release."
+    )
+    cargo_metadata: bool = Field(
+        default=False, description="Have `pack` ask `cargo metadata` for the licences of the crates."
+    )

@@ -1,0 +1,1 @@
+"""Where releases live: GitHub Releases, a folder, a web server."""

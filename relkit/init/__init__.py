@@ -1,0 +1,1 @@
+"""`relkit init`: detects a project, and writes its config."""

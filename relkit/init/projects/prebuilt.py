@@ -1,0 +1,117 @@
+"""Files that something else has built: programs, with their targets in their paths, and packages."""
+
+import glob
+import platform
+import re
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from relkit import git
+from relkit.dependencies.shape import Table
+from relkit.init.projects.draft import OUT, Draft
+from relkit.model.targets import Target, known_target
+from relkit.system.files import open_regular
+
+MOST_FILES = 10_000
+_FOLDERS = ("dist", "out", "prebuilt", "bin", "build")
+_PACKAGE = re.compile(r"\.(tar\.(gz|xz|zst|bz2)|tgz|zip|whl|deb|rpm|apk|msi|dmg|pkg|jar|AppImage|vsix|wasm)$")
+_NOT_PROGRAMS = re.compile(r"\.(so(\.[0-9]+)*|dylib|dll|o|node)$")
+_BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
+_SCRIPT_TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64")
+_USUAL_TARGETS = (*_SCRIPT_TARGETS, "windows-x64")
+# An archive holds a program under its file's name, so one named for its target is copied first.
+_COPY = 'mkdir -p "$0"; while [ $# -gt 0 ]; do cp "$1" "$0/$2"; shift 2; done'
+
+
+def read(root: Path) -> Draft:
+    for folder in _FOLDERS:
+        paths = (path for path in islice((root / folder).rglob("*"), MOST_FILES) if path.is_file())
+        files = sorted(PurePosixPath(path.relative_to(root).as_posix()) for path in paths)
+        if draft := _from_files(root, folder, files):
+            return draft
+    return Draft(
+        kind="a project with no program or package that relkit knows",
+        build={"targets": list(_USUAL_TARGETS), "binaries": ["dist/{target}/{name}{exe}"]},
+        ci={"cross-compile": True},
+        notes=(
+            "Under [build], set targets, binaries (where your programs are) and command (what builds them).",
+        ),
+    )
+
+
+def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> Draft | None:
+    packages = {
+        f"{glob.escape(str(file.parent))}/*{end[0]}" for file in files if (end := _PACKAGE.search(file.name))
+    }
+    programs = _programs(root, [file for file in files if not _PACKAGE.search(file.name)])
+    if not (packages or programs):
+        return None
+    recipes = {target.name: _recipe(target, own) for target, own in programs.items()}
+    shared = next(iter(recipes.values()), {})
+    is_uniform = all(recipe == shared for recipe in recipes.values())
+    build = {"targets": list(recipes)} if recipes else {}
+    names = {_plain_name(file) for own in programs.values() for file in own}
+    is_committed = git.work_tree(root) and git.git("ls-files", "--", folder, cwd=root)
+    note = f"{folder}/ is not in git, so CI will lack it: set command under [build] to what makes it."
+    return Draft(
+        kind=f"prebuilt files in {folder}/",
+        name=names.pop() if len(names) == 1 else "",
+        build=build
+        | (dict(shared) if is_uniform else {})
+        | ({"assets": sorted(packages)} if packages else {}),
+        overrides={} if is_uniform else recipes,
+        ci={"cross-compile": True},
+        outputs=(OUT,) if any("command" in recipe for recipe in recipes.values()) else (),
+        notes=() if is_committed else (note,),
+    )
+
+
+def _programs(root: Path, files: list[PurePosixPath]) -> dict[Target, list[PurePosixPath]]:
+    starts = {file: _start(root / file) for file in files if not _NOT_PROGRAMS.search(file.name)}
+    programs = [file for file, start in starts.items() if start.startswith((*_BINARY_STARTS, b"#!"))]
+    found: dict[Target, list[PurePosixPath]] = {}
+    for file in programs:
+        if target := next(filter(None, (_target_in(part)[0] for part in reversed(file.parts))), None):
+            found.setdefault(target, []).append(file)
+    plain = [file for file in programs if len(file.parts) == 2]
+    if found or not plain:
+        return found
+    is_portable = all(starts[file].startswith(b"#!") for file in plain)
+    spellings = _SCRIPT_TARGETS if is_portable else [f"{platform.system()}-{platform.machine()}"]
+    return {target: plain for spelling in spellings if (target := known_target(spelling))}
+
+
+def _start(path: Path) -> bytes:
+    with open_regular(path) as file:
+        return file.read(4)
+
+
+def _target_in(name: str) -> tuple[Target | None, str]:
+    """The longest run of a name's words that spells a target, and what is left of the name."""
+    words = list(re.finditer(r"[A-Za-z0-9]+", name))
+    spans = (
+        (first.start(), last.end()) for index, first in enumerate(words) for last in words[index : index + 6]
+    )
+    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
+        if target := known_target(name[start:end]):
+            return known_target(target.name), name[:start].rstrip("-_.") + name[end:]
+    return None, name
+
+
+def _plain_name(file: PurePosixPath) -> str:
+    return _target_in(file.name)[1].removesuffix(".exe").lstrip("-_.") or file.name
+
+
+def _recipe(target: Target, files: list[PurePosixPath]) -> Table:
+    def general(file: PurePosixPath) -> str:
+        path = str(file).replace(target.name, "{target}").replace(target.triple, "{triple}")
+        is_plain = target.exe and not path.endswith(target.exe)
+        return path if is_plain else f"{path.removesuffix(target.exe)}{{exe}}"
+
+    if not any(_target_in(file.name)[0] for file in files):
+        return {"binaries": [general(file) for file in files]}
+    pairs = [part for file in files for part in (general(file), f"{_plain_name(file)}{{exe}}")]
+    return {
+        "command": ["sh", "-ec", _COPY, f"{OUT}/{{target}}", *pairs],
+        "binaries": [f"{OUT}/{{target}}/{name}" for name in pairs[1::2]],
+    }

@@ -1,1 +1,0 @@
-"""relkit.toml, one module a section."""

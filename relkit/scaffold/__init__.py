@@ -1,1 +1,0 @@
-"""Writes a project's config and workflows."""

@@ -1,0 +1,1 @@
+"""Clients of the services that relkit talks to."""

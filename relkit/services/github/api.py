@@ -1,0 +1,131 @@
+"""Requests about one repository, with the token that is meant for its server and no other."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from relkit.model.repository import Repository
+from relkit.model.validation import Model, validate
+from relkit.system import http
+from relkit.system.actions import home_server
+from relkit.system.errors import IncompleteError, InputError, UsageError
+from relkit.system.files import MIB
+from relkit.system.http import HttpError, Reply
+from relkit.system.urls import GITHUB
+
+MOST_PAGES = 100
+# A page of releases lists every asset of each.
+PAGE_LIMIT = 256 * MIB
+
+_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
+_ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_ADVICE = {
+    401: "GitHub does not accept the token; renew it, or unset GH_TOKEN and GITHUB_TOKEN",
+    403: "the token may lack a permission; releases need `contents: write`",
+    404: "check the repository's name, and that GH_TOKEN holds a token that may see and change it",
+    307: "the repository has moved; use its new address",
+}
+
+
+@dataclass(frozen=True)
+class Api:
+    repository: Repository
+    root: str
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def of(cls, repository: Repository) -> "Api":
+        """Any server but the environment's own is asked without a token."""
+        if repository.server != home_server():
+            return cls(repository, _usual_root(repository.server), None)
+        root = os.environ.get("GITHUB_API_URL") or _usual_root(repository.server)
+        return cls(repository, root.rstrip("/"), _token(repository.server))
+
+    def require_token(self) -> None:
+        if self.token is None:
+            server = self.repository.server
+            also = (
+                "" if server == home_server() else f", and GITHUB_SERVER_URL to {server} if that is a GitHub"
+            )
+            raise UsageError(f"set GH_TOKEN to a token that may write to {self.repository.url}{also}")
+
+    def url(self, path: str) -> str:
+        return f"{self.root}/repos/{self.repository.path}{path}"
+
+    def headers(self, url: str, accept: str = "application/vnd.github+json") -> dict[str, str]:
+        """Replies name further addresses (pages, uploads); one on a foreign host is refused."""
+        server = urlsplit(self.repository.server)
+        own = (self.root, f"{server.scheme}://uploads.{server.netloc}")
+        if not any(url.lower().startswith(f"{_origin(address)}/") for address in own):
+            raise IncompleteError(f"{self.root} pointed to {url}, which is on another host; it was not asked")
+        return {"Accept": accept} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
+
+    def find(self, path: str, model: type[Model]) -> Model | None:
+        """None where GitHub has no such thing."""
+        url = self.url(path)
+        reply = http.request("GET", url, headers=self.headers(url))
+        return None if reply.status == 404 else read_as(model, _successful(reply).json(), url)
+
+    def pages(self, path: str) -> Iterator[Any]:
+        url = self.url(f"{path}?per_page=100")
+        for _ in range(MOST_PAGES):
+            reply = _successful(http.request("GET", url, headers=self.headers(url), limit=PAGE_LIMIT))
+            yield reply.json()
+            if reply.next_page is None:
+                return
+            url = reply.next_page
+        raise IncompleteError(f"{self.url(path)} has more than the limit of {MOST_PAGES} pages")
+
+    def items(self, path: str, model: type[Model]) -> Iterator[Model]:
+        for page in self.pages(path):
+            if not isinstance(page, list):
+                raise IncompleteError(f"the reply from {self.url(path)} is not a list")
+            yield from (read_as(model, item, self.url(path)) for item in page)
+
+    def send(self, method: str, path: str, body: object = None) -> Reply:
+        """A POST is not repeated here: only its caller can see whether it took effect."""
+        url = self.url(path)
+        reply = http.request(method, url, headers=self.headers(url), json=body, repeatable=method != "POST")
+        return _successful(reply)
+
+    def upload(self, url: str, file: Path) -> None:
+        headers = self.headers(url) | {"Content-Type": "application/octet-stream"}
+        _successful(http.request("POST", url, headers=headers, upload=file, repeatable=False))
+
+
+def read_as(model: type[Model], data: object, url: str) -> Model:
+    try:
+        return validate(model, data, f"the reply from {url}")
+    except InputError as error:
+        raise IncompleteError(str(error)) from error
+
+
+def _successful(reply: Reply) -> Reply:
+    try:
+        return reply.require_success()
+    except HttpError as error:
+        if reply.status not in _ADVICE:
+            raise
+        raise HttpError(f"{error}\n{_ADVICE[reply.status]}", reply.status) from error
+
+
+def _usual_root(server: str) -> str:
+    if server == GITHUB or server.endswith(".ghe.com"):
+        return server.replace("://", "://api.")
+    return f"{server}/api/v3"
+
+
+def _token(server: str) -> str | None:
+    for name in _TOKENS if server == GITHUB else _ENTERPRISE_TOKENS + _TOKENS:
+        if token := os.environ.get(name, "").strip():
+            if not (token.isascii() and token.isprintable()) or " " in token:
+                raise UsageError(f"{name} holds characters that no token has")
+            return token
+    return None
+
+
+def _origin(url: str) -> str:
+    return "/".join(url.lower().split("/")[:3])

@@ -1,0 +1,1 @@
+"""`relkit generate`: the GitHub workflows that the config asks for."""

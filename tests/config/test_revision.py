@@ -1,0 +1,102 @@
+import pytest
+
+from relkit.config.load import load_workspace
+from relkit.config.revision import current_revision
+from relkit.model.version import Version
+from relkit.system.errors import UsageError
+from tests.support.projects import make_project
+from tests.support.repositories import git
+
+
+def version_of(folder, tags=(), files=None, requested=None, **project):
+    made = make_project(folder, tag=None, files=files, project=project)
+    for tag in tags:
+        git(made.root, "tag", tag)
+    return str(current_revision(load_workspace(made.root), requested).version)
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        (["v1.2.0-rc.1", "v1.2.0", "v1.2.0-rc.2"], "1.2.0"),
+        (["v1.2.0-rc.2", "v1.2.0-rc.10"], "1.2.0-rc.10"),
+        (["v1", "v1.0", "v1.0.0", "nightly", "other/v9.0.0"], "1.0.0"),
+    ],
+)
+def test_the_best_tag_at_head_gives_the_version(tmp_path, tags, expected):
+    assert version_of(tmp_path, tags) == expected
+
+
+def test_the_tag_that_started_the_run_wins_over_the_final_release(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_REF", "refs/tags/v1.2.0-rc.1")
+    assert version_of(tmp_path, ["v1.2.0-rc.1", "v1.2.0"]) == "1.2.0-rc.1"
+
+
+def test_the_option_wins_over_everything(tmp_path):
+    assert version_of(tmp_path, ["v1.0.0"], requested="v2.0.0rc1") == "2.0.0rc1"
+
+
+def test_with_a_prefix_only_matching_tags_count(tmp_path, monkeypatch):
+    monkeypatch.setenv("GITHUB_REF", "refs/tags/v7.0.0")
+    assert version_of(tmp_path, ["v7.0.0", "hello/v1.1.0", "lib/v3.0.0"], tag="{name}/v{version}") == "1.1.0"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Cargo.toml": '[package]\nversion = "3.1.0"'},
+        {"Cargo.toml": '\ufeff[workspace.package]\r\nversion = "3.1.0"\r\n'},
+        {
+            "a/Cargo.toml": "package.version.workspace = true",
+            "Cargo.toml": 'workspace.package.version = "3.1.0"',
+        },
+        {"pyproject.toml": '[project]\nversion = "3.1.0"'},
+        {"pyproject.toml": '[tool.poetry]\nversion = "3.1.0"'},
+        {"package.json": '\ufeff{"version": "3.1.0"}'},
+        {"VERSION": "v3.1.0\r\n"},
+    ],
+)
+def test_a_version_file_gives_the_version(tmp_path, files):
+    assert version_of(tmp_path, files=files, **{"version-file": next(iter(files))}) == "3.1.0"
+
+
+def test_a_tag_and_a_file_may_differ_in_spelling(tmp_path):
+    assert version_of(tmp_path, ["v1.0.0-rc.1"], {"V": "1.0.0rc1"}, **{"version-file": "V"}) == "1.0.0-rc.1"
+
+
+@pytest.mark.parametrize(
+    ("tags", "files", "cause"),
+    [
+        ([], {}, "there is no version"),
+        (["v1.0.0"], {"VERSION": "1.0.1"}, "disagree"),
+        (["v1.0.0-1"], {"VERSION": "1.0.0"}, "the tag v1.0.0-1"),
+        ([], {"pyproject.toml": '[project]\ndynamic = ["version"]'}, "pyproject.toml states no version"),
+        ([], {"package.json": "[]"}, "package.json states no version"),
+        ([], {"package.json": '{"version": "next"}'}, "package.json: 'next' is not a version"),
+    ],
+)
+def test_an_unclear_version_is_an_error(tmp_path, tags, files, cause):
+    with pytest.raises(UsageError, match=cause):
+        version_of(tmp_path, tags, files, **{"version-file": next(iter(files), None)})
+
+
+def test_versions_are_ordered_as_in_pep_440_in_either_spelling():
+    ordered = [
+        "0.9",
+        "1.0.0-dev.3",
+        "1.0.0a1",
+        "1.0.0-alpha.2",
+        "1.0.0-beta",
+        "1.0.0rc2",
+        "1.0.0-rc.10",
+        "1.0.0",
+    ]
+    assert [str(version) for version in sorted(map(Version.parse, reversed(ordered)))] == ordered
+
+
+@pytest.mark.parametrize(
+    "text", ["1.0.0-1", "1.0.0+build", "1.0.post1", "1!2", "1.0-nightly.1", "", "1.0\n", "١.٠"]
+)
+def test_a_version_that_tools_would_order_differently_is_refused(text):
+    with pytest.raises(UsageError, match="not a version"):
+        Version.parse(text)

@@ -1,0 +1,34 @@
+import pytest
+
+from relkit import git
+from relkit.system.errors import InputError
+from tests.support.repositories import commit, write_files
+
+
+def test_a_hooks_variables_do_not_turn_git_to_another_repository(tmp_path, monkeypatch):
+    commit(tmp_path / "hooked", {"theirs": ""})
+    head = commit(tmp_path / "asked", {"ours": ""})
+    monkeypatch.setenv("GIT_DIR", str(tmp_path / "hooked/.git"))
+    monkeypatch.setenv("GIT_WORK_TREE", str(tmp_path / "hooked"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / "hooked/.git/index"))
+    assert git.resolve_commit("HEAD", tmp_path / "asked") == head
+    assert git.unignored_files(tmp_path / "asked") == ["ours"]
+
+
+def test_unignored_files_are_those_on_disk_that_git_does_not_ignore(tmp_path):
+    commit(tmp_path, {".gitignore": "*.log", "kept": "", "deleted": ""})
+    (tmp_path / "deleted").unlink()
+    write_files(tmp_path, {"neu/grüße": "", "build.log": ""})
+    assert git.unignored_files(tmp_path) == [".gitignore", "kept", "neu/grüße"]
+
+
+def test_the_limit_on_a_file_at_a_commit_holds_for_a_links_target(tmp_path):
+    (tmp_path / "link").symlink_to("large")
+    (tmp_path / "outward").symlink_to("../elsewhere")
+    head = commit(tmp_path, {"large": "x" * 100})
+    assert git.read_at_commit(tmp_path, head, "link", 100) == b"x" * 100
+    with pytest.raises(InputError, match="link is larger than the limit of 99 bytes"):
+        git.read_at_commit(tmp_path, head, "link", 99)
+    for path in ("outward", "absent"):
+        with pytest.raises(InputError, match="not a file that can be read"):
+            git.read_at_commit(tmp_path, head, path, 100)

@@ -1,0 +1,107 @@
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from relkit.model.targets import Target, known_target
+from relkit.release.executables import inspect_for
+from relkit.system.errors import CheckError
+from tests.support.binaries import elf, mach_o, pe, universal
+from tests.support.commands import run
+from tests.support.needs import program
+
+GLIBC = "/lib64/ld-linux-x86-64.so.2"
+MUSL = "/lib/ld-musl-x86_64.so.1"
+
+
+def inspect(folder, target, data):
+    (folder / "program").write_bytes(data)
+    return inspect_for(known_target(target), folder / "program")
+
+
+@pytest.mark.parametrize(
+    ("target", "data"),
+    [
+        *[(f"linux-{arch}", elf(arch)) for arch in ("x64", "arm64", "x86", "armv7", "riscv64")],
+        ("freebsd-x64", elf("x64", osabi=9)),
+        ("macos-arm64", mach_o("arm64")),
+        ("macos-x64", universal("arm64", "x64")),
+        ("macos-arm64", universal("arm64", "x64")),
+        ("windows-x64", pe("x64")),
+        ("windows-arm64", pe("x86", managed=True)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_binary_for_its_target_is_accepted(tmp_path, target, data):
+    assert inspect(tmp_path, target, data).os == target.split("-")[0]
+
+
+@pytest.mark.parametrize("data", [b"#!/bin/sh\n", b"\xca\xfe\xba\xbe\0\0\0\x3d class", b"MZqFpD='\n"])
+def test_a_file_that_names_no_platform_serves_any(tmp_path, data):
+    assert inspect(tmp_path, "linux-arm64", data) is None
+
+
+@pytest.mark.parametrize(
+    ("target", "data", "cause"),
+    [
+        ("linux-arm64", elf("x64"), "built for linux-x64, not for linux-arm64"),
+        ("linux-x64", elf("x86"), "built for linux-x86"),
+        ("linux-x64", elf("ppc64"), "built for linux-ppc64"),
+        ("linux-x64", elf("x64", osabi=9), "built for freebsd-x64"),
+        ("freebsd-x64", elf("x64"), "built for linux-x64"),
+        ("macos-x64", elf("x64"), "built for linux-x64"),
+        ("macos-x64", mach_o("arm64"), "built for macos-arm64"),
+        ("macos-x64", universal("arm64"), "built for macos-arm64"),
+        ("linux-x64", universal("arm64", "x64"), "built for macos-arm64+x64"),
+        ("windows-arm64", pe("x64"), "built for windows-x64"),
+        ("windows-x64", pe("x86"), "built for windows-x86"),
+        ("linux-x64", pe("x64"), "built for windows-x64"),
+        ("linux-x64-musl", elf("x64", loader=GLIBC), "needs glibc"),
+        ("linux-x64", elf("x64", loader=MUSL), "its target is linux-x64-musl"),
+        ("linux-x64", b"", "is empty"),
+        ("linux-x64", elf("x64")[:20], "cut short"),
+        ("windows-x64", pe("x64")[:66], "cut short"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_binary_that_cannot_run_on_its_target_is_refused(tmp_path, target, data, cause):
+    with pytest.raises(CheckError, match=re.escape(cause)):
+        inspect(tmp_path, target, data)
+
+
+def test_a_target_of_the_users_own_still_refuses_a_binary_for_the_build_machine(tmp_path):
+    target, path = Target.of("linux", "ppc64le"), tmp_path / "program"
+    path.write_bytes(elf("ppc64"))
+    assert inspect_for(target, path).cpus == ("ppc64",)
+    path.write_bytes(elf("x64"))
+    with pytest.raises(CheckError, match="built for linux-x64"):
+        inspect_for(target, path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a glibc binary")
+def test_the_glibc_need_is_what_objdump_reports():
+    path = Path(shutil.which("ls"))
+    listed = re.findall(r"GLIBC_([\d.]+)", run(program("objdump"), "-p", path).exits(0).stdout)
+    found = inspect_for(known_target(f"linux-{run('uname', '-m').stdout.strip()}"), path)
+    assert (found.libc, found.glibc) == ("glibc", max(tuple(map(int, text.split("."))) for text in listed))
+
+
+@given(
+    st.sampled_from([elf("x64", loader=GLIBC), mach_o("x64"), universal("x64"), pe("x64")]),
+    st.lists(st.tuples(st.integers(4, 150), st.integers(0, 255)), max_size=6),
+    st.integers(4, 400),
+)
+def test_a_damaged_header_never_crashes(tmp_path, original, edits, length):
+    data = bytearray(original)
+    for position, value in edits:
+        data[position % len(data)] = value
+    try:
+        found = inspect(tmp_path, "linux-x64", bytes(data[:length]))
+    except CheckError as refusal:
+        assert "program" in str(refusal)
+    else:
+        assert found is None or (found.os, found.cpus) == ("linux", ("x64",))
