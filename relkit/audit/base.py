@@ -9,8 +9,9 @@ from relkit import git
 from relkit.audit.policy import Policy, policy_at
 from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import Ecosystem
-from relkit.dependencies.tree import CommitTree, DiskTree, absolute
+from relkit.git.tree import CommitTree, DiskTree
 from relkit.system.errors import IncompleteError, InputError, UsageError
+from relkit.system.files import absolute
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from pathlib import Path
 from relkit.audit.inputs.discovery import Found
 from relkit.audit.policy import Policy
 from relkit.dependencies.dependency import Inventory
-from relkit.dependencies.tree import label
 from relkit.model.report import Result, Status
+from relkit.system.files import label
 
 NO_CHECK_APPLIED = Result(
     "input", Status.UNCHECKED, "audit", "there is nothing to audit: no check applied to any package"

@@ -14,8 +14,9 @@ from relkit.audit.request import Request
 from relkit.audit.selection import advisory_service, asked_in_vain, chosen_checks, not_asked
 from relkit.audit.waivers import Judge
 from relkit.dependencies.dependency import Inventory, Package
-from relkit.dependencies.tree import DiskTree, is_inside
+from relkit.git.tree import DiskTree
 from relkit.model.report import Report, Status
+from relkit.system.files import is_inside
 
 Resolve = Callable[[Inventory], Inventory]
 
@@ -42,7 +43,9 @@ def audit(request: Request) -> Report:
         before = discover(request.paths, base.tree, lambda path: bool(base.policy.exclusion_of(path)))
         # A change cannot hide these, as by dressing their folder up as a vendored package.
         known = [
-            path for path in (*before.inventories, *before.locked_manifests) if is_inside(path, base.tree.top)
+            path
+            for path in (*before.inventories, *before.locked_manifests)
+            if is_inside(path, base.tree.root)
         ]
     found = discover(request.paths, DiskTree(), is_excluded, known)
     inventories = [*resolved(found), *_environments(request)]

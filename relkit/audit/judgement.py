@@ -11,8 +11,8 @@ from relkit.audit.base import Change
 from relkit.audit.checks.check import Check, Verdict
 from relkit.audit.waivers import Judge
 from relkit.dependencies.dependency import Inventory, Package, walk
-from relkit.dependencies.tree import absolute
 from relkit.model.report import Result, Status
+from relkit.system.files import absolute
 
 _MILDEST_FIRST = (Status.PASS, Status.IGNORED, Status.WARN, Status.UNCHECKED, Status.FAIL)
 _MOST_NAMED = 5

@@ -7,9 +7,10 @@ from pathlib import Path, PurePosixPath
 from relkit.config.audit import AuditPolicy, Exclusion
 from relkit.config.load import load_settings
 from relkit.config.location import CONFIG_NAME, find_config
-from relkit.dependencies.tree import CommitTree, label
+from relkit.git.tree import CommitTree
 from relkit.model.validation import validate
 from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import label
 from relkit.system.parsing import parse_toml
 
 

@@ -6,7 +6,7 @@ import click
 from relkit.audit.gate import audit
 from relkit.audit.request import CHECKS, Request
 from relkit.cli.reporting import finish, format_option
-from relkit.dependencies.tree import absolute
+from relkit.system.files import absolute
 from relkit.system.urls import is_secure
 
 

@@ -18,12 +18,14 @@ _INTERRUPTED = 130
 
 
 def main() -> int:
+    """Run the command line of this process, and return its exit code."""
     # Collections during imports and at exit would take a third of a short run, and free next to nothing.
     gc.set_threshold(200_000)
-    # A cancelled CI job then cleans up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _clean_up_on_signals()
+    # On Windows a pipe would get the legacy code page and CRLF, which garble a report and break a diff.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     code = run(sys.argv[1:])
     try:
         sys.stdout.flush()
@@ -35,6 +37,7 @@ def main() -> int:
 
 
 def run(arguments: Sequence[str]) -> int:
+    """Run one command, and turn any error into a message and an exit code."""
     console.verbosity = console.Verbosity.NORMAL
     try:
         return _dispatch(arguments)
@@ -59,8 +62,17 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(f"{bug}; please report it, with the traceback that RELKIT_DEBUG=1 shows", 3)
 
 
+def _clean_up_on_signals() -> None:
+    """Have a cancelled CI job or a closed terminal end the children and clean up, as Ctrl-C does."""
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK"):
+        number = getattr(signal, name, None)
+        # `nohup` starts a program with SIGHUP ignored.
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _dispatch(arguments: Sequence[str]) -> int:
-    """Not click's own `main`: that exits 1 on a closed pipe, which here means that a check failed."""
+    """Call the command. Click's own `main` exits 1 on a closed pipe, which would read as a failed check."""
     if instruction := os.environ.get(COMPLETION_VARIABLE):
         from click.shell_completion import shell_complete
 

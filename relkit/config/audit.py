@@ -6,19 +6,16 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from relkit.config.section import Reason, Section
+from relkit.model import spdx
 
 DEFAULT_REGISTRY = "default"
 
 
 def _spdx_expression(text: str) -> str:
-    from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-
-    try:
-        return canonicalize_license_expression(text)
-    except InvalidLicenseExpression:
-        raise ValueError(
-            f"{text!r} is not in SPDX's spelling, such as Apache-2.0 or LicenseRef-Own"
-        ) from None
+    expression = spdx.canonical(text)
+    if expression is None:
+        raise ValueError(f"{text!r} is not in SPDX's spelling, such as Apache-2.0 or LicenseRef-Own")
+    return expression
 
 
 def _one_license(expression: str) -> str:

@@ -5,7 +5,7 @@ import re
 from pydantic import Field, field_validator
 
 from relkit.config.section import FolderUrl, Section
-from relkit.model import names
+from relkit.model import names, spdx
 from relkit.model.placeholders import fill
 from relkit.model.repository import Repository
 from relkit.model.version import Version
@@ -38,15 +38,13 @@ class Project(Section):
     @field_validator("license")
     @classmethod
     def _spdx(cls, expression: str) -> str:
-        from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
-
-        try:
-            return canonicalize_license_expression(expression)
-        except InvalidLicenseExpression as error:
+        canonical = spdx.canonical(expression)
+        if canonical is None:
             raise ValueError(
                 f"{expression!r} is not an SPDX expression, such as MIT OR Apache-2.0, "
                 "or LicenseRef-Proprietary for a licence of your own"
-            ) from error
+            )
+        return canonical
 
     @field_validator("repository")
     @classmethod

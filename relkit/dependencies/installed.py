@@ -7,8 +7,8 @@ from pathlib import Path
 from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.shape import as_table, reading, table, text
 from relkit.dependencies.source import UNSTATED, Source
-from relkit.dependencies.spdx import spdx_expression
-from relkit.dependencies.tree import FILE_LIMIT
+from relkit.git.tree import FILE_LIMIT
+from relkit.model.spdx import spdx_expression
 from relkit.system.files import read_bytes
 from relkit.system.parsing import parse_json
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.file_names import Format
 from relkit.dependencies.shape import reading
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
 from relkit.system.errors import InputError
+from relkit.system.files import label
 
 Reader = Callable[[Path, Tree], Inventory]
 

@@ -9,8 +9,9 @@ from relkit.dependencies.dependency import Inventory, walk
 from relkit.dependencies.file_names import CYCLONEDX, Format, format_of, format_of_named, is_for_development
 from relkit.dependencies.manifests import Locks
 from relkit.dependencies.reader import read_inventory, read_or_skip
-from relkit.dependencies.tree import DiskTree, absolute, is_inside, label
+from relkit.git.tree import DiskTree
 from relkit.system.errors import UsageError
+from relkit.system.files import absolute, is_inside, label
 
 _WORKSPACE_LOCKS = {
     "Cargo.toml": "Cargo.lock",

@@ -146,7 +146,7 @@ def _hashes(hashes: Iterable[str]) -> list[Json]:
 def _license_field(declared: str | None) -> Json:
     if not declared:
         return {}
-    from relkit.dependencies.spdx import spdx_expression
+    from relkit.model.spdx import spdx_expression
 
     if expression := spdx_expression(declared):
         return {"licenses": [{"expression": expression}]}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from relkit.audit.inputs.discovery import discover
 from relkit.dependencies.dependency import Inventory
-from relkit.dependencies.tree import DiskTree
+from relkit.git.tree import DiskTree
 
 
 def declares_dependencies(root: Path) -> bool:

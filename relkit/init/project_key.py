@@ -6,8 +6,8 @@ from pathlib import Path
 from relkit.config.project import Project
 from relkit.provenance.keys import PublicKey, write_key_pair
 from relkit.system.errors import UsageError
-from relkit.system.files import write_atomic
-from relkit.system.folders import config_folder
+from relkit.system.files import config_folder
+from relkit.system.staging import write_atomic
 
 PUBLIC_KEY = "relkit.pub"
 

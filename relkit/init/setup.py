@@ -11,20 +11,20 @@ from relkit.config.document import Config
 from relkit.config.load import Workspace
 from relkit.config.location import CONFIG_NAME
 from relkit.config.version_file import read_version_file
-from relkit.dependencies.spdx import spdx_expression
 from relkit.init.auditability import declares_dependencies
 from relkit.init.project_key import PUBLIC_KEY, ProjectKey
 from relkit.init.projects.discovery import discover
 from relkit.init.projects.documents import licence_in_files, shipped_documents
 from relkit.init.projects.draft import OUT, Draft, folders_upwards
 from relkit.init.tags import tag_spelling
+from relkit.model.spdx import spdx_expression
 from relkit.model.validation import validate
 from relkit.render import quoting
 from relkit.render.templates import environment
 from relkit.system import console
 from relkit.system.errors import InputError, UsageError
-from relkit.system.files import write_atomic
 from relkit.system.parsing import parse_toml
+from relkit.system.staging import write_atomic
 from relkit.workflows import origins
 from relkit.workflows.generate import foreign_files, plan_changes
 from relkit.workflows.pipeline import Pipeline

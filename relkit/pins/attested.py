@@ -7,11 +7,12 @@ from pathlib import Path
 
 from relkit import git
 from relkit.config.pins import PinPolicy
+from relkit.git.tree import CommitTree
 from relkit.model.report import Report, Result, Status
 from relkit.model.repository import Repository
 from relkit.pins.check import check_tree
 from relkit.pins.judge import CHECK
-from relkit.pins.trees import WORKFLOWS, CommitTree, is_yaml
+from relkit.pins.trees import WORKFLOWS, is_yaml
 from relkit.system.errors import IncompleteError
 
 
@@ -52,9 +53,9 @@ def _in_clone(clone: Path, commit: str, online: bool) -> CommitTree:
 
 def _check(tree: CommitTree, workflow: str | None, policy: PinPolicy, online: bool) -> Report:
     if workflow is None:
-        files = sorted(file for file in tree.files if posixpath.dirname(file) == WORKFLOWS and is_yaml(file))
+        files = sorted(file for file in tree.names if posixpath.dirname(file) == WORKFLOWS and is_yaml(file))
     else:
-        files = [workflow] if workflow in tree.files else []
+        files = [workflow] if workflow in tree.names else []
     if not files:
         raise IncompleteError(f"commit {tree.commit} has no {'such ' if workflow else ''}workflow")
     report = check_tree(tree, files, policy.ignore, online=online)

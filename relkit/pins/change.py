@@ -7,7 +7,8 @@ from pathlib import Path
 
 from relkit import git
 from relkit.system.errors import IncompleteError
-from relkit.system.files import read_bytes, write_atomic
+from relkit.system.files import read_bytes
+from relkit.system.staging import write_atomic
 from relkit.system.yaml_tree import SIZE_LIMIT
 
 _DIFF = ("diff", "--no-index", "--no-prefix", "--no-color", "--no-ext-diff", "--no-textconv", "--unified=3")

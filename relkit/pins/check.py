@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from relkit.git.tree import Tree
 from relkit.model.report import Report, Result, Status
 from relkit.pins.batches import ByFile, in_batches
 from relkit.pins.judge import CHECK, Exceptions
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import survey
-from relkit.pins.trees import WORKFLOWS, Tree
+from relkit.pins.trees import WORKFLOWS
 
 _ONLINE = (
     "whether each pinned commit is its repository's own, its version comment is true, "
@@ -34,7 +35,7 @@ def check_tree(
     follow: bool = True,
     prefix: str = "",
 ) -> Report:
-    not_asked = (_LOCAL_CALLS,) if not follow else (_LOCK_NOTE,) if _LOCK in tree.files else ()
+    not_asked = (_LOCAL_CALLS,) if not follow else (_LOCK_NOTE,) if _LOCK in tree.names else ()
     if not online:
         work = partial(_check_offline, tree, exceptions=exceptions, follow=follow, prefix=prefix)
         return Report(tuple(in_batches(work, files)), (_ONLINE, *not_asked))

@@ -16,7 +16,7 @@ from relkit.pins.rewrite import Pin, rewrite
 from relkit.pins.selection import Selection, select
 from relkit.pins.survey import Finding
 from relkit.system.errors import InputError, RelkitError
-from relkit.system.yaml_tree import yaml_text
+from relkit.system.yaml_tree import SIZE_LIMIT, yaml_text
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def plan_pins(paths: Sequence[Path]) -> Plan:
 
 
 def _read(selection: Selection, file: str) -> _Document:
-    data = selection.tree.read(file)
+    data = selection.tree.read(file, SIZE_LIMIT)
     text = yaml_text(data, file)
     return _Document(selection, file, data, text, find_references(text, file))
 

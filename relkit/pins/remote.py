@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from relkit import git
+from relkit.git.tree import CommitTree
 from relkit.model.repository import Repository
 from relkit.pins.references import Action
 from relkit.pins.refs import Refs
-from relkit.pins.trees import CommitTree
 from relkit.services.github.api import Api
 from relkit.system import console
 from relkit.system.errors import IncompleteError, UsageError
@@ -22,8 +22,6 @@ from relkit.system.urls import GITHUB, is_secure
 Answer = TypeVar("Answer")
 
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-auto-gc", "--no-recurse-submodules")
-# A helper, unlike a header, is asked only for its own server, and only once that demands a login.
-_TOKEN_HELPER = '!f() { echo username=x-access-token; echo "password=$RELKIT_GIT_TOKEN"; }; f'
 
 
 class Remote:
@@ -33,6 +31,10 @@ class Remote:
         self.repository = repository
         self._scratch = scratch
         self._failure: str | None = None
+        self._token: str | None = None
+        if is_secure(repository.server):
+            self._token = Api.of(Repository(repository.server.lower(), repository.path)).token
+        self._logs_in = False
         # Not `cached_property`: in Python 3.11 its lock would let only one repository be asked at a time.
         self.refs = cache(self._list_refs)
         self.history = cache(self._fetch_history)
@@ -62,26 +64,27 @@ class Remote:
 
     def _git(self, *arguments: str, clone: Path | None = None) -> str:
         if self._failure is None:
-            folder = clone or self._scratch
             try:
-                return git.git(*arguments, cwd=folder, env=self._env(folder))
+                return self._git_with_login_if_needed(arguments, clone or self._scratch)
             except IncompleteError as error:
                 self._failure = f"cannot read {self.repository.url}: {' '.join(str(error).split())}"
         raise IncompleteError(self._failure)
 
+    def _git_with_login_if_needed(self, arguments: tuple[str, ...], folder: Path) -> str:
+        """Ask without the token first, as only then does git follow a repository that was renamed."""
+        try:
+            return git.git(*arguments, cwd=folder, env=self._env(folder))
+        except IncompleteError:
+            if self._logs_in or not self._token:
+                raise
+        self._logs_in = True
+        return git.git(*arguments, cwd=folder, env=self._env(folder))
+
     def _env(self, clone: Path) -> Mapping[str, str]:
-        # A hook that runs relkit may have these set to the user's own repository.
         env = {"GIT_DIR": str(clone / ".git"), "GIT_WORK_TREE": str(clone)}
-        server = self.repository.server
-        token = is_secure(server) and Api.of(Repository(server.lower(), self.repository.path)).token
-        if not token:
-            return env
-        given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        # The empty value puts the user's own helpers aside, as git would have them store the token.
-        for index, helper in enumerate(("", _TOKEN_HELPER), start=given):
-            env[f"GIT_CONFIG_KEY_{index}"] = f"credential.{server}.helper"
-            env[f"GIT_CONFIG_VALUE_{index}"] = helper
-        return env | {"GIT_CONFIG_COUNT": str(given + 2), "RELKIT_GIT_TOKEN": token}
+        if self._token and self._logs_in:
+            return env | git.token_environment(self.repository.url, self._token)
+        return env
 
 
 class Server:

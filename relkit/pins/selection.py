@@ -8,8 +8,9 @@ from pathlib import Path
 
 from relkit import git
 from relkit.config.location import find_config
+from relkit.git.tree import DiskTree
 from relkit.pins.judge import Exceptions
-from relkit.pins.trees import WORKFLOWS, WorkTree, is_action_file, is_yaml
+from relkit.pins.trees import WORKFLOWS, is_action_file, is_yaml
 from relkit.system.errors import UsageError
 
 
@@ -17,7 +18,7 @@ from relkit.system.errors import UsageError
 class Selection:
     """The chosen files of one repository."""
 
-    tree: WorkTree
+    tree: DiskTree
     exceptions: Exceptions
     files: tuple[str, ...]
     empty_folders: tuple[Path, ...]
@@ -52,7 +53,7 @@ def _prefix(root: Path) -> str:
 
 
 def _select_in(root: Path, paths: list[Path], prefix: str) -> Selection:
-    tree = WorkTree(root)
+    tree = DiskTree(root)
     found = {
         path: _in_folder(tree, path) if path.is_dir() else [path.relative_to(root).as_posix()]
         for path in paths
@@ -77,7 +78,7 @@ def _exceptions(root: Path) -> Exceptions:
     return load_settings(folder).pins.ignore
 
 
-def _in_folder(tree: WorkTree, folder: Path) -> list[str]:
+def _in_folder(tree: DiskTree, folder: Path) -> list[str]:
     inside = "" if folder == tree.root else f"{folder.relative_to(tree.root).as_posix()}/"
 
     def is_workflow(file: str) -> bool:
@@ -85,5 +86,5 @@ def _in_folder(tree: WorkTree, folder: Path) -> list[str]:
         in_usual_place = f"/{posixpath.dirname(file)}".endswith(f"/{WORKFLOWS}")
         return in_usual_place or (in_this_folder and folder.name == "workflows")
 
-    candidates = (file for file in tree.files if file.startswith(inside) and is_yaml(file))
+    candidates = (file for file in tree.names if file.startswith(inside) and is_yaml(file))
     return sorted(file for file in candidates if is_action_file(file) or is_workflow(file))

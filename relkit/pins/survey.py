@@ -5,14 +5,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from relkit.git.tree import Tree
 from relkit.model.report import Result, Status
 from relkit.pins.comments import first_words
 from relkit.pins.finder import find_references
 from relkit.pins.judge import BUILT_FROM_DOCKERFILE, CHECK, Exceptions, Verdict, excuse, judge
 from relkit.pins.references import Local, Reference
-from relkit.pins.trees import WORKFLOWS, Tree, called_file, is_action_file, is_dockerfile
+from relkit.pins.trees import WORKFLOWS, called_file, is_action_file, is_dockerfile
 from relkit.system.errors import IncompleteError, InputError
-from relkit.system.yaml_tree import yaml_text
+from relkit.system.yaml_tree import SIZE_LIMIT, yaml_text
 
 _SELF_CONTAINED = Verdict(Status.PASS, "names no action, workflow or image from elsewhere")
 
@@ -40,7 +41,7 @@ def survey(
     while pending:
         file = pending.popleft()
         try:
-            text = yaml_text(tree.read(file), file)
+            text = yaml_text(tree.read(file, SIZE_LIMIT), file)
             found = find_references(text, file)
         except (InputError, IncompleteError) as error:
             yield Finding(file, excuse(Verdict(Status.UNCHECKED, str(error)), exceptions, file))

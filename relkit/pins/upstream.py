@@ -11,7 +11,7 @@ from relkit.pins.refs import Refs, names_version
 from relkit.pins.remote import Remote
 from relkit.pins.trees import called_file, is_dockerfile
 from relkit.system.errors import IncompleteError, InputError
-from relkit.system.yaml_tree import yaml_text
+from relkit.system.yaml_tree import SIZE_LIMIT, yaml_text
 
 _EXACT = re.compile(r"[0-9]\.[0-9]+\.[0-9]")
 _IN_WORKSPACE = Unknown("it is read from the job's workspace, not from the repository that names it")
@@ -48,7 +48,7 @@ def inspect(remote: Remote, action: Action) -> Upstream:
             )
         if is_dockerfile(file):
             return replace(own, unread=BUILT_FROM_DOCKERFILE)
-        found = find_references(yaml_text(tree.read(file), file), file)
+        found = find_references(yaml_text(tree.read(file, SIZE_LIMIT), file), file)
     except (IncompleteError, InputError) as error:
         return replace(own, unread=Verdict(Status.UNCHECKED, f"what it uses in turn is unknown: {error}"))
     return replace(own, file=file, references=tuple(_seen_from(action, reference) for reference in found))

@@ -14,11 +14,12 @@ from relkit.model.placeholders import fill
 from relkit.model.validation import validate
 from relkit.model.version import Version
 from relkit.provenance.statement import slsa_statement
-from relkit.system import console, http, secrets
+from relkit.system import http, secrets
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, RelkitError, UsageError
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import decode_text, parse_json
+from relkit.system.retry import retry
 from relkit.system.urls import is_secure
 
 if TYPE_CHECKING:
@@ -101,19 +102,18 @@ def attest_keyless(subjects: Mapping[str, str], identity: Identity) -> bytes:
     statement = slsa_statement(subjects, _predicate(identity))
     # Its warnings would go to stderr unscrubbed; what they warn of fails the check after signing.
     logging.getLogger("sigstore").setLevel(logging.ERROR)
-    failures = 0
-    while True:
+
+    def attempt() -> bytes:
         try:
             return _sign(statement, identity)
         except RelkitError:
             raise
         except Exception as error:  # sigstore lets those of urllib3, TUF and pydantic through.
-            failures += 1
             cause = str(error) or str(error.__cause__ or type(error).__name__)
-            if failures == _ROUNDS:
-                raise IncompleteError(f"Sigstore could not sign: {cause}\nRun this again later.") from error
-            console.say(f"Sigstore could not sign ({cause}); trying again")
-            http.pause_before_retry(failures)
+            message = f"Sigstore could not sign: {cause}\nRun this again later."
+            raise IncompleteError(message, is_transient=True) from error
+
+    return retry(attempt, attempts=_ROUNDS)
 
 
 def _sign(statement: bytes, identity: Identity) -> bytes:

@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from relkit.system.errors import InputError, UsageError
-from relkit.system.files import KIB, atomic_file, read_bytes, write_atomic
-from relkit.system.folders import config_folder
+from relkit.system.files import KIB, config_folder, read_bytes
+from relkit.system.staging import atomic_file, write_atomic
 
 KEY_LIMIT = 64 * KIB
 

@@ -1,7 +1,6 @@
 """The trusted roots that keyless bundles are verified under."""
 
 import json
-import shutil
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -55,7 +54,7 @@ def public_roots(*, offline: bool) -> Roots:
 def github_roots(*, offline: bool) -> Roots:
     """Those of GitHub's own Sigstore, which only gh knows how to fetch."""
     advice = "run `gh attestation trusted-root > roots.jsonl`, and pass that file as --trusted-root"
-    gh = None if offline else shutil.which("gh")
+    gh = None if offline else process.find_program("gh")
     if gh is None:
         raise IncompleteError(f"it is from GitHub's own Sigstore, whose root is not at hand; {advice}")
     finished = process.run([gh, "attestation", "trusted-root"], timeout=_GH_TIME_LIMIT)

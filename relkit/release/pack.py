@@ -21,7 +21,8 @@ from relkit.release.script import run_script
 from relkit.release.selection import Selector
 from relkit.system import console
 from relkit.system.errors import UsageError
-from relkit.system.files import atomic_folder, format_size
+from relkit.system.files import format_size
+from relkit.system.staging import atomic_folder
 
 
 def pack(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str] = ()) -> Path:

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
 from relkit.config.revision import Revision
-from relkit.dependencies.tree import FILE_LIMIT
+from relkit.git.tree import FILE_LIMIT
 from relkit.model import names
 from relkit.model.manifest import Asset
 from relkit.release.archives import file_chunks

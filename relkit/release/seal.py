@@ -19,7 +19,7 @@ from relkit.release.record import packs_folder
 from relkit.release.signers import Signers
 from relkit.render.install_files import render_install_files
 from relkit.system import console
-from relkit.system.files import atomic_folder
+from relkit.system.staging import atomic_folder
 from relkit.verify.release import verify_release
 from relkit.verify.trust import project_trust
 

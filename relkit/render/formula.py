@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from relkit.model import spdx
 from relkit.model.manifest import Manifest
 from relkit.render.builds import Build, builds_of, completed_command, man_section
-from relkit.render.licences import homebrew_licence
 from relkit.render.packages import package_name
 from relkit.render.quoting import FILTERS, one_line, ruby
 from relkit.render.templates import environment
@@ -55,6 +55,22 @@ def class_name(package: str) -> str:
     """As Homebrew derives it from the file's name."""
     joined = re.sub(r"[-_.]([a-z0-9])", lambda match: match[1].upper(), package.capitalize())
     return joined.replace("+", "x")
+
+
+def homebrew_licence(expression: str) -> str:
+    """Spell an SPDX expression as the arguments of a formula's `license`."""
+    if "licenseref-" in expression.lower():
+        return ":cannot_represent"
+    return _licence_in_ruby(spdx.parse(expression)).removeprefix("{ ").removesuffix(" }")
+
+
+def _licence_in_ruby(licence: spdx.License | spdx.Compound) -> str:
+    if isinstance(licence, spdx.Compound):
+        keyword = {"AND": "all_of", "OR": "any_of"}[licence.operator]
+        return f"{{ {keyword}: [{', '.join(map(_licence_in_ruby, licence.parts))}] }}"
+    if licence.exception:
+        return f"{{ {ruby(licence.id)} => {{ with: {ruby(licence.exception)} }} }}"
+    return ruby(licence.id)
 
 
 def _served(builds: Sequence[Build]) -> dict[tuple[str, str], Build]:

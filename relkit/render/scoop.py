@@ -2,9 +2,9 @@
 
 import json
 
+from relkit.model import spdx
 from relkit.model.manifest import Manifest
 from relkit.render.builds import Build, builds_of
-from relkit.render.licences import scoop_licence
 from relkit.render.quoting import one_line
 
 _ARCHITECTURES = {"x64": "64bit", "x86": "32bit", "arm64": "arm64"}
@@ -28,6 +28,18 @@ def render_scoop(manifest: Manifest, channel: str = "latest") -> bytes | None:
         "architecture": {name: _download(served[name]) for name in sorted(served)},
     }
     return (json.dumps({key: value for key, value in document.items() if value}, indent=4) + "\n").encode()
+
+
+def scoop_licence(expression: str) -> str:
+    """Spell an SPDX expression for Scoop, which has `|` for a choice and `,` for all.
+
+    It has no brackets, so a mixture stays as SPDX spells it.
+    """
+    licence = spdx.parse(expression)
+    if isinstance(licence, spdx.License) or any(isinstance(part, spdx.Compound) for part in licence.parts):
+        return str(licence)
+    separator = {"AND": ",", "OR": "|"}[licence.operator]
+    return separator.join(map(str, licence.parts))
 
 
 def _download(build: Build) -> dict[str, object]:

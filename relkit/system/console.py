@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from relkit.system.secrets import scrub
+from relkit.system.secrets import mask_secrets, scrub
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,7 +30,7 @@ _bars_lock = threading.Lock()
 
 
 def printable(line: str) -> str:
-    """Untrusted text as one line that can steer neither a terminal nor the Actions runner."""
+    """Turn untrusted text into one line that can steer neither a terminal nor the Actions runner."""
     escaped = _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), line)
     return _WORKFLOW_COMMAND.sub(r"\g<0> ", escaped)
 
@@ -40,23 +40,30 @@ def result(text: str) -> None:
     print(scrub(text), flush=True)
 
 
+def exact_result(text: str) -> None:
+    """Print text of the user's own files to stdout, such as a diff. Only real secrets are masked."""
+    print(mask_secrets(text), flush=True)
+
+
 def say(message: str) -> None:
-    """Progress, hidden by --quiet."""
+    """Print progress, unless that is hidden by --quiet."""
     if verbosity >= Verbosity.NORMAL:
         _to_stderr(message)
 
 
 def detail(message: str) -> None:
-    """Shown only with --verbose."""
+    """Print a detail, but only with --verbose."""
     if verbosity >= Verbosity.VERBOSE:
         _to_stderr(message)
 
 
 def warn(message: str) -> None:
+    """Print a warning, even with --quiet."""
     _to_stderr(f"warning: {message}")
 
 
 def error(message: str) -> None:
+    """Print why the command stopped."""
     _to_stderr(f"error: {message}")
 
 

@@ -22,6 +22,20 @@ class InputError(UsageError):
 
 
 class IncompleteError(RelkitError):
-    """The work could not be finished: a build script, a program or the network failed."""
+    """The work could not be finished: a build script, a program or the network failed.
+
+    A transient fault may go away by itself, so `retry` tries again after one.
+    """
 
     exit_code = 3
+
+    def __init__(self, message: str, *, is_transient: bool = False) -> None:
+        super().__init__(message)
+        self.is_transient = is_transient
+
+
+class LaterSchemaError(IncompleteError):
+    """A stored file is in a format that only a later relkit can read."""
+
+    def __init__(self, source: str, schema: int) -> None:
+        super().__init__(f"{source} has schema {schema}, from a later relkit; upgrade relkit")

@@ -1,15 +1,12 @@
-"""Bounded reads, digests, and writes that are whole or absent."""
+"""Paths, bounded reads and digests."""
 
 import hashlib
 import os
-import shutil
 import stat
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from relkit.system.errors import InputError
 
@@ -17,8 +14,11 @@ KIB = 1024
 MIB = 1024 * KIB
 GIB = 1024 * MIB
 
+_DESKTOP_LITTER = (".ds_store", "thumbs.db", "desktop.ini", ".directory")
+
 
 def format_size(size: int) -> str:
+    """Spell a size for a person, such as `1.5 MiB`."""
     for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size >= unit:
             return f"{round(size / unit, 1):g} {name}"
@@ -39,6 +39,7 @@ def open_regular(path: Path) -> Iterator[BufferedReader]:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Read a regular file, or refuse it at once if it is larger than the limit."""
     with open_regular(path) as file:
         size = os.fstat(file.fileno()).st_size
         if size > limit:
@@ -47,52 +48,45 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """Hash a regular file, and return the digest in hex."""
     with open_regular(path) as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
-@contextmanager
-def atomic_file(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block ends well. The umask applies to `mode`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = _staging_name(path)
-    try:
-        with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            yield file
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
+def absolute(path: Path) -> Path:
+    """Make a path absolute, with no `..`, and with links left as they are."""
+    return Path(os.path.normpath(path.absolute()))
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Create or replace a file. An existing one keeps its permissions, and a link stays a link."""
-    real = path.resolve()
-    with atomic_file(real) as file:
-        file.write(data)
-        with suppress(FileNotFoundError):
-            shutil.copymode(real, file.name)
+def is_inside(path: Path, folder: Path) -> bool:
+    """Tell whether the path, with links followed, lies in the folder."""
+    # `Path.resolve` would raise on a loop of links.
+    return Path(os.path.realpath(path)).is_relative_to(folder)
 
 
-@contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that takes the place of `path` once the block ends well.
-
-    What `path` held is deleted, so the caller first makes sure that relkit wrote it.
-    """
-    path = path.resolve()
-    staged, old = _staging_name(path), _staging_name(path)
-    staged.mkdir(parents=True)
-    try:
-        yield staged
-        if path.exists():
-            path.rename(old)
-        staged.rename(path)
-    finally:
-        if old.exists() and not path.exists():
-            old.rename(path)
-        shutil.rmtree(staged, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+def label(path: Path) -> str:
+    """Name a file for a report: from the current folder, where it lies below that."""
+    if path.is_relative_to(Path.cwd()):
+        return path.relative_to(Path.cwd()).as_posix()
+    return path.as_posix()
 
 
-def _staging_name(path: Path) -> Path:
-    return path.with_name(f".relkit-{uuid.uuid4().hex}.tmp")
+def is_desktop_litter(name: str) -> bool:
+    """Tell whether a file manager writes a file of this name into folders that it shows or copies."""
+    return name.lower() in _DESKTOP_LITTER or name.startswith("._")
+
+
+def cache_folder() -> Path:
+    """Return where relkit keeps what it can fetch again. The folder may not exist yet."""
+    import platformdirs
+
+    return Path(os.environ.get("RELKIT_CACHE_DIR") or platformdirs.user_cache_dir("relkit", appauthor=False))
+
+
+def config_folder() -> Path:
+    """Return where relkit keeps a user's own keys. The folder may not exist yet."""
+    import platformdirs
+
+    return Path(
+        os.environ.get("RELKIT_CONFIG_DIR") or platformdirs.user_config_dir("relkit", appauthor=False)
+    )

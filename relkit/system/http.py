@@ -1,12 +1,15 @@
-"""HTTP with bounded retries and sizes. Credentials never follow a redirect, and HTTPS never becomes HTTP."""
+"""HTTP with bounds on retries, sizes and time.
+
+Credentials never follow a redirect, and HTTPS never becomes HTTP.
+"""
 
 import io
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,31 +17,35 @@ import httpx
 
 from relkit.system import console
 from relkit.system.errors import IncompleteError, InputError, UsageError
-from relkit.system.files import MIB, atomic_file, format_size, open_regular
+from relkit.system.files import KIB, MIB, format_size, open_regular
+from relkit.system.parallel import within
 from relkit.system.parsing import parse_json
-from relkit.system.urls import is_secure
+from relkit.system.retry import ATTEMPTS, retry
+from relkit.system.staging import atomic_file
+from relkit.system.urls import is_secure, proxy_for
 
-ATTEMPTS = 4
 LONGEST_WAIT = 300
 MOST_REDIRECTS = 10
 REPLY_LIMIT = 32 * MIB
-_STALL_SECONDS = 60
+# A server that falls silent is asked again. One that trickles is not, as it would only do the same.
+STALL_SECONDS = 45
+PACE_SECONDS = 60
+LEAST_BYTES_AT_PACE = 60 * KIB
+_CONNECT_SECONDS = 10
 
 
 class HttpError(IncompleteError):
     """A request that did not succeed. `status` is None where no whole reply came."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, status: int | None = None, *, is_transient: bool = False) -> None:
+        super().__init__(message, is_transient=is_transient or _is_server_fault(status))
         self.status = status
-
-    @property
-    def is_passing(self) -> bool:
-        return self.status is None or _is_passing(self.status)
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A whole reply, of any status."""
+
     url: str
     status: int
     headers: httpx.Headers
@@ -46,12 +53,14 @@ class Reply:
     next_page: str | None
 
     def json(self) -> Any:
+        """Parse the body. A broken one is the server's fault, not the user's."""
         try:
             return parse_json(self.body, f"the reply from {self.url}")
         except InputError as error:
-            raise HttpError(str(error)) from error
+            raise HttpError(str(error), is_transient=True) from error
 
     def require_success(self) -> "Reply":
+        """Return this reply if its status is 2xx, or raise an HttpError that quotes the server."""
         if not httpx.codes.is_success(self.status):
             said = " ".join(self.body[:300].decode(errors="replace").split())
             raise HttpError(f"{self.url} answered {self.status} {said}".strip(), self.status)
@@ -64,85 +73,78 @@ def request(
     *,
     headers: Mapping[str, str] | None = None,
     json: object = None,
-    upload: Path | None = None,
+    upload: Path | BinaryIO | None = None,
     limit: int = REPLY_LIMIT,
     repeatable: bool = True,
 ) -> Reply:
-    """The server's last reply, whatever its status.
+    """Send a request, and return the server's last reply, whatever its status.
 
     A request that is not `repeatable` is sent again only after a rate limit, since that had no effect.
     """
 
-    def attempt() -> Reply:
+    def exchange() -> Reply:
         with ExitStack() as stack:
-            content = stack.enter_context(open_regular(upload)) if upload else None
-            first = _client().build_request(method, url, headers=headers, json=json, content=content)
-            return _read(stack.enter_context(_send(first)), url, limit)
+            content = stack.enter_context(open_regular(upload)) if isinstance(upload, Path) else upload
+            if content:
+                content.seek(0)
+            transfer = _Transfer(url, limit, content)
+            return transfer.run(method, headers or {}, json, transfer.read)
 
-    return _with_retries(attempt, url, repeatable)
+    return _with_retries(exchange, repeatable)
 
 
 def download(url: str, destination: Path, *, limit: int, headers: Mapping[str, str] | None = None) -> None:
     """Write `destination` whole or not at all. Raises HttpError, with its status, unless the reply is 200."""
+    # Raw bytes, since some servers label a .tar.gz as gzip-encoded.
+    raw_headers = {**(headers or {}), "Accept-Encoding": "identity"}
+    with atomic_file(destination) as file:
+
+        def exchange() -> Reply:
+            file.seek(0)
+            file.truncate()
+            transfer = _Transfer(url, limit)
+            return transfer.run(
+                "GET", raw_headers, None, lambda response: transfer.save(response, file, destination.name)
+            )
+
+        reply = _with_retries(exchange, repeatable=True).require_success()
+        if reply.status != httpx.codes.OK:
+            raise HttpError(f"{url} answered {reply.status}, not the whole file", reply.status)
+
+
+def _with_retries(exchange: Callable[[], Reply], repeatable: bool) -> Reply:
+    """Repeat the exchange after a rate limit and, if it is repeatable, after a transient fault."""
+    tries = count(1)
 
     def attempt() -> Reply:
-        # Raw bytes, since some servers label a .tar.gz as gzip-encoded.
-        first = _client().build_request(
-            "GET", url, headers={**(headers or {}), "Accept-Encoding": "identity"}
-        )
-        with _send(first) as response:
-            if response.status_code != httpx.codes.OK:
-                return _read(response, url, REPLY_LIMIT)
-            size = _announced_size(response)
-            with atomic_file(destination) as file, console.byte_progress(destination.name, size) as advance:
-                _copy(response, response.iter_raw(), file, url, limit, advance)
-            return Reply(url, response.status_code, response.headers, b"", None)
+        is_last = next(tries) == ATTEMPTS
+        reply = exchange()
+        if is_last:
+            return reply
+        wait = _rate_limit_wait(reply)
+        if wait is not None:
+            _wait_out(wait, reply)
+            raise _RateLimitError(f"{reply.url} is rate-limited", is_transient=True)
+        if repeatable and _is_server_fault(reply.status):
+            return reply.require_success()
+        return reply
 
-    reply = _with_retries(attempt, url, repeatable=True).require_success()
-    if reply.status != httpx.codes.OK:
-        raise HttpError(f"{url} answered {reply.status}, not the whole file", reply.status)
-
-
-def pause_before_retry(failures: int) -> None:
-    """Wait twice as long after each failure, starting from RELKIT_RETRY_DELAY seconds."""
-    try:
-        time.sleep(float(os.environ.get("RELKIT_RETRY_DELAY") or 1) * 2 ** (failures - 1))
-    except (ValueError, OverflowError) as error:
-        raise UsageError("RELKIT_RETRY_DELAY must be a number of seconds") from error
+    if repeatable:
+        return retry(attempt)
+    return retry(attempt, after=_RateLimitError)
 
 
-@cache
-def _client() -> httpx.Client:
-    return httpx.Client(timeout=httpx.Timeout(_STALL_SECONDS, connect=15), headers={"User-Agent": "relkit"})
+class _RateLimitError(IncompleteError):
+    """The server put the request off, so it had no effect."""
 
 
-def _with_retries(attempt: Callable[[], Reply], url: str, repeatable: bool) -> Reply:
-    tries = 0
-    while True:
-        tries += 1
-        try:
-            reply = attempt()
-        except (httpx.InvalidURL, UnicodeError) as error:
-            raise UsageError(f"cannot ask {url}: {error}") from error
-        except httpx.HTTPError as error:
-            if tries == ATTEMPTS or not repeatable:
-                raise HttpError(f"cannot reach {url}: {str(error) or type(error).__name__}") from error
-        else:
-            wait = _rate_limit_wait(reply)
-            passing = repeatable and _is_passing(reply.status)
-            if tries == ATTEMPTS or (wait is None and not passing):
-                return reply
-            _wait_out(wait or 0, reply)
-        console.detail(f"asking {url} again")
-        pause_before_retry(tries)
-
-
-def _is_passing(status: int) -> bool:
-    return status >= 500 or status == httpx.codes.REQUEST_TIMEOUT
+def _is_server_fault(status: int | None) -> bool:
+    return status is not None and (status >= 500 or status == httpx.codes.REQUEST_TIMEOUT)
 
 
 def _rate_limit_wait(reply: Reply) -> float | None:
-    if reply.status not in (403, 429):
+    """Return the seconds that the server asks for, or None if the reply is no rate limit."""
+    if reply.status not in (httpx.codes.FORBIDDEN, httpx.codes.TOO_MANY_REQUESTS):
         return None
     if (after := reply.headers.get("retry-after", "")).isdecimal():
         return float(after)
@@ -152,7 +154,9 @@ def _rate_limit_wait(reply: Reply) -> float | None:
     # GitHub may send no header with these, and asks for a minute's wait.
     if b"secondary rate limit" in reply.body:
         return 60
-    return 0 if reply.status == 429 else None
+    if reply.status == httpx.codes.TOO_MANY_REQUESTS:
+        return 0
+    return None
 
 
 def _wait_out(seconds: float, reply: Reply) -> None:
@@ -163,56 +167,107 @@ def _wait_out(seconds: float, reply: Reply) -> None:
         time.sleep(seconds)
 
 
-@contextmanager
-def _send(first: httpx.Request) -> Iterator[httpx.Response]:
-    if not is_secure(str(first.url)):
-        raise UsageError(f"{first.url} is neither HTTPS nor on loopback")
-    console.detail(f"{first.method} {first.url}")
+class _Transfer:
+    """One request with its redirects, given up if it is too large or too slow."""
+
+    def __init__(self, url: str, limit: int, upload: BinaryIO | None = None) -> None:
+        self._url = url
+        self._limit = limit
+        self._upload = upload
+        self._received = 0
+        self._moved_at_last_look = 0
+
+    def run(
+        self, method: str, headers: Mapping[str, str], json: object, take: Callable[[httpx.Response], Reply]
+    ) -> Reply:
+        """Send the request, and hand the final response to `take`."""
+        if not is_secure(self._url):
+            raise UsageError(f"{self._url} is neither HTTPS nor on loopback")
+        console.detail(f"{method} {self._url}")
+
+        def exchange() -> Reply:
+            client = _client(proxy_for(self._url))
+            first = client.build_request(method, self._url, headers=headers, json=json, content=self._upload)
+            with closing(_follow_redirects(first)) as response:
+                return take(response)
+
+        try:
+            return within(PACE_SECONDS, exchange, deserves_more_time=self._keeps_pace)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise UsageError(f"cannot ask {self._url}: {error}") from error
+        except httpx.HTTPError as error:
+            cause = str(error) or type(error).__name__
+            raise HttpError(f"cannot reach {self._url}: {cause}", is_transient=True) from error
+        except TimeoutError as error:
+            pace = f"{format_size(LEAST_BYTES_AT_PACE)} in {PACE_SECONDS:g} s"
+            raise HttpError(f"gave up on {self._url}: it moves less than {pace}") from error
+
+    def read(self, response: httpx.Response) -> Reply:
+        """Take the response into memory."""
+        body = io.BytesIO()
+        for chunk in self._counted(response, response.iter_bytes()):
+            body.write(chunk)
+        next_page = response.links.get("next", {}).get("url")
+        return Reply(self._url, response.status_code, response.headers, body.getvalue(), next_page)
+
+    def save(self, response: httpx.Response, file: BinaryIO, label: str) -> Reply:
+        """Take a 200 response into the file, and any other into memory."""
+        if response.status_code != httpx.codes.OK:
+            self._limit = REPLY_LIMIT
+            return self.read(response)
+        with console.byte_progress(label, _announced_size(response)) as advance:
+            for chunk in self._counted(response, response.iter_raw()):
+                advance(file.write(chunk))
+        return Reply(self._url, response.status_code, response.headers, b"", None)
+
+    def _counted(self, response: httpx.Response, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        too_large = HttpError(f"{self._url} is larger than the limit of {format_size(self._limit)}")
+        if (_announced_size(response) or 0) > self._limit:
+            raise too_large
+        for chunk in chunks:
+            self._received += len(chunk)
+            if self._received > self._limit:
+                raise too_large
+            yield chunk
+
+    def _keeps_pace(self) -> bool:
+        moved = self._received
+        if self._upload:
+            moved += self._upload.tell()
+        gained, self._moved_at_last_look = moved - self._moved_at_last_look, moved
+        return gained >= LEAST_BYTES_AT_PACE
+
+
+def _follow_redirects(first: httpx.Request) -> httpx.Response:
+    """Send a request and those that it redirects to, and return the last response, still open."""
     current = first
     for _ in range(MOST_REDIRECTS + 1):
-        response = _client().send(current, stream=True)
+        response = _client(proxy_for(str(current.url))).send(current, stream=True)
         following = response.next_request
         if following is None or first.method not in ("GET", "HEAD"):
-            try:
-                yield response
-            finally:
-                response.close()
-            return
+            return response
         response.close()
-        if not is_secure(str(following.url)) or (current.url.scheme, following.url.scheme) == (
-            "https",
-            "http",
-        ):
+        leaves_https = current.url.scheme == "https" and following.url.scheme != "https"
+        if leaves_https or not is_secure(str(following.url)):
             raise HttpError(f"{first.url} redirects to an address that is not HTTPS")
         following.headers.pop("Authorization", None)
         current = following
     raise HttpError(f"{first.url} redirects more than {MOST_REDIRECTS} times")
 
 
+@cache
+def _client(proxy: str | None) -> httpx.Client:
+    # With a transport of its own, httpx reads no proxy variable; it fails on usual values of NO_PROXY.
+    try:
+        transport = httpx.HTTPTransport(proxy=proxy)
+    except ValueError as error:
+        raise UsageError(f"cannot use the proxy {proxy}: {error}") from error
+    timeout = httpx.Timeout(STALL_SECONDS, connect=_CONNECT_SECONDS)
+    return httpx.Client(transport=transport, timeout=timeout, headers={"User-Agent": "relkit"})
+
+
 def _announced_size(response: httpx.Response) -> int | None:
     length = response.headers.get("content-length", "")
-    return int(length) if length.isdecimal() and response.request.method != "HEAD" else None
-
-
-def _read(response: httpx.Response, url: str, limit: int) -> Reply:
-    body = io.BytesIO()
-    _copy(response, response.iter_bytes(), body, url, limit, lambda _count: None)
-    next_page = response.links.get("next", {}).get("url")
-    return Reply(url, response.status_code, response.headers, body.getvalue(), next_page)
-
-
-def _copy(
-    response: httpx.Response,
-    chunks: Iterator[bytes],
-    file: BinaryIO,
-    url: str,
-    limit: int,
-    advance: Callable[[int], None],
-) -> None:
-    too_large = HttpError(f"{url} is larger than the limit of {format_size(limit)}")
-    if (_announced_size(response) or 0) > limit:
-        raise too_large
-    for chunk in chunks:
-        advance(file.write(chunk))
-        if file.tell() > limit:
-            raise too_large
+    if length.isdecimal() and response.request.method != "HEAD":
+        return int(length)
+    return None

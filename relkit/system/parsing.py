@@ -1,13 +1,21 @@
 """Bytes to text, JSON and TOML, with errors that name the file."""
 
 import json
+import re
 import tomllib
 from typing import Any
 
 from relkit.system.errors import InputError
 
+MOST_KEY_PARTS = 32
+
+# tomllib needs memory by the square of a dotted key's length.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MOST_KEY_PARTS}}}")
+
 
 def decode_text(data: bytes, source: str) -> str:
+    """Decode UTF-8, with or without a byte order mark."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -16,6 +24,7 @@ def decode_text(data: bytes, source: str) -> str:
 
 
 def parse_json(data: bytes | str, source: str) -> Any:
+    """Parse JSON. Bytes may be in any of Unicode's encodings."""
     try:
         return json.loads(data)
     except RecursionError as error:
@@ -25,8 +34,15 @@ def parse_json(data: bytes | str, source: str) -> Any:
 
 
 def parse_toml(data: bytes, source: str) -> dict[str, Any]:
+    """Parse TOML, or refuse at once a key with more than MOST_KEY_PARTS parts."""
+    text = decode_text(data, source)
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.count(".") >= MOST_KEY_PARTS and _LONG_KEY.search(line):
+            raise InputError(
+                f"{source}, line {number}: a key has more than the limit of {MOST_KEY_PARTS} parts"
+            )
     try:
-        return tomllib.loads(decode_text(data, source))
+        return tomllib.loads(text)
     except RecursionError as error:
         raise InputError(f"{source} is nested too deeply") from error
     except ValueError as error:

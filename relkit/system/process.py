@@ -24,6 +24,8 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 @dataclass(frozen=True)
 class Finished:
+    """What a program left when it ended."""
+
     code: int
     stdout: bytes
     stderr: bytes
@@ -32,6 +34,30 @@ class Finished:
     def output(self) -> str:
         """All that the program printed, for a message."""
         return (self.stdout + self.stderr).decode(errors="replace").strip()
+
+
+def find_program(name: str, search_path: str | None = None) -> str | None:
+    """Find a program in the folders that PATH, or `search_path`, names by their full path.
+
+    Windows and `shutil.which` look in the current folder first, and a relative entry of PATH leads
+    there too. That folder may be a stranger's checkout.
+    """
+    if search_path is None:
+        search_path = os.environ.get("PATH", os.defpath)
+    folders = [Path(entry.strip('"')) for entry in search_path.split(os.pathsep)]
+    for folder in filter(Path.is_absolute, folders):
+        for file_name in _file_names_of_program(name):
+            if os.path.isfile(folder / file_name) and os.access(folder / file_name, os.X_OK):  # noqa: PTH113
+                return str(folder / file_name)
+    return None
+
+
+def _file_names_of_program(name: str) -> list[str]:
+    if sys.platform == "win32":
+        endings = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().strip(";").split(";")
+        if Path(name).suffix.lower() not in endings:
+            return [name + ending for ending in endings]
+    return [name]
 
 
 def run(
@@ -51,13 +77,16 @@ def run(
     arguments = [str(part) for part in command]
     console.detail(f"running {shlex.join(arguments)}")
     variables = {**environment_without_secrets(), **(env or {})}
+    program = arguments[0] if os.path.dirname(arguments[0]) else find_program(arguments[0])  # noqa: PTH120
+    if program is None:
+        raise IncompleteError(f"cannot run {arguments[0]}: it is not on PATH")
     # Files, not pipes: a daemon that the program leaves behind would hold a pipe open for ever.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin)
         given.seek(0)
         try:
             child = subprocess.Popen(
-                arguments,
+                [program, *arguments[1:]],
                 cwd=cwd,
                 env={name: value for name, value in variables.items() if value is not None},
                 stdin=given,

@@ -9,8 +9,9 @@ from pathlib import Path
 from relkit.config.load import Workspace
 from relkit.render.templates import environment
 from relkit.system.errors import UsageError
-from relkit.system.files import MIB, open_regular, read_bytes, write_atomic
+from relkit.system.files import MIB, open_regular, read_bytes
 from relkit.system.parsing import decode_text
+from relkit.system.staging import write_atomic
 from relkit.workflows import workflow_text
 from relkit.workflows.actions import KeptPins
 from relkit.workflows.pipeline import WORKFLOWS, Pipeline

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from relkit.audit.advisories import index
-from relkit.system.folders import cache_folder
+from relkit.system.files import cache_folder
 from tests.support.osv import record, write_database
 from tests.support.server import Response, Server, serve_folder
 

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relkit.audit.licenses.expression import is_allowed
-from relkit.dependencies.spdx import spdx_expression
+from relkit.model.spdx import is_allowed, spdx_expression
 from tests.support.commands import run
 from tests.support.locks import SHA, cargo_lock, crate, install, npm_lock, use_real_cargo
 from tests.support.needs import program

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from relkit.dependencies import tree
 from relkit.dependencies.file_names import format_of
 from relkit.dependencies.reader import read_inventory
-from relkit.dependencies.spdx import spdx_expression
+from relkit.model.spdx import spdx_expression
 from relkit.system.errors import InputError
 from tests.support.locks import SHA, cargo_lock, crate, cyclonedx, npm_lock, read, versions
 from tests.support.needs import shared_data

@@ -7,7 +7,7 @@ import pytest
 
 from relkit.dependencies.ecosystems import NPM, PYPI
 from relkit.dependencies.source import Origin, Source
-from relkit.dependencies.spdx import spdx_expression
+from relkit.model.spdx import spdx_expression
 from tests.support.locks import DIGEST, SHA, cargo_lock, crate, cyclonedx, npm_lock, read, versions
 from tests.support.repositories import commit
 

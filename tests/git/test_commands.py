@@ -1,6 +1,7 @@
 import pytest
 
 from relkit import git
+from relkit.git.tree import CommitTree
 from relkit.system.errors import InputError
 from tests.support.repositories import commit, write_files
 
@@ -26,9 +27,9 @@ def test_the_limit_on_a_file_at_a_commit_holds_for_a_links_target(tmp_path):
     (tmp_path / "link").symlink_to("large")
     (tmp_path / "outward").symlink_to("../elsewhere")
     head = commit(tmp_path, {"large": "x" * 100})
-    assert git.read_at_commit(tmp_path, head, "link", 100) == b"x" * 100
+    assert CommitTree(tmp_path, head).read("link", 100) == b"x" * 100
     with pytest.raises(InputError, match="link is larger than the limit of 99 bytes"):
-        git.read_at_commit(tmp_path, head, "link", 99)
+        CommitTree(tmp_path, head).read("link", 99)
     for path in ("outward", "absent"):
         with pytest.raises(InputError, match="not a file that can be read"):
-            git.read_at_commit(tmp_path, head, path, 100)
+            CommitTree(tmp_path, head).read(path, 100)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relkit.dependencies.file_names import format_of_named
 from relkit.dependencies.reader import read_inventory
-from relkit.dependencies.tree import DiskTree
+from relkit.git.tree import DiskTree
 from tests.support.needs import program
 from tests.support.repositories import write_files
 

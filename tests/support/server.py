@@ -2,9 +2,11 @@
 
 import json
 import threading
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 
@@ -89,3 +91,25 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def trickling_server(start=b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n", pause=0.02):
+    """Yields the address of a server that answers with `start`, then sends one byte after each pause."""
+    stopped = threading.Event()
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            with suppress(ConnectionError):
+                self.request.recv(65536)
+                self.request.sendall(start)
+                while not stopped.wait(pause):
+                    self.request.sendall(b"x")
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_address[1]}"
+        finally:
+            stopped.set()
+            server.shutdown()

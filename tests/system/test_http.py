@@ -1,10 +1,14 @@
 import gzip
+import socket
 
+import httpx
 import pytest
 
 from relkit.system import http
 from relkit.system.errors import UsageError
-from tests.support.server import Response, Server
+from relkit.system.retry import ATTEMPTS
+from relkit.system.urls import proxy_for
+from tests.support.server import Response, Server, trickling_server
 
 
 def in_turn(*responses):
@@ -26,7 +30,7 @@ def test_retries_are_bounded_and_a_refusal_is_not_retried():
             403,
             404,
         ]
-        assert [request.path for request in server.requests] == ["/500"] * http.ATTEMPTS + ["/403", "/404"]
+        assert [request.path for request in server.requests] == ["/500"] * ATTEMPTS + ["/403", "/404"]
 
 
 def test_a_request_that_may_have_had_an_effect_is_not_sent_again():
@@ -99,3 +103,76 @@ def test_a_download_is_the_servers_bytes_even_if_it_calls_them_encoded(tmp_path)
     with in_turn(Response(body=archive, headers={"Content-Encoding": "gzip"})) as server:
         http.download(server.url, tmp_path / "a.tar.gz", limit=1024)
     assert (tmp_path / "a.tar.gz").read_bytes() == archive
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"HTTP/1.1 200 OK\r\nX-Slow: ",
+        b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1;",
+    ],
+    ids=["in the headers", "in the body", "between chunks"],
+)
+def test_a_server_that_trickles_is_given_up_on(tmp_path, monkeypatch, start):
+    monkeypatch.setattr(http, "PACE_SECONDS", 0.2)
+    with trickling_server(start) as url:
+        with pytest.raises(http.HttpError, match=r"gave up on .* less than 60 KiB"):
+            http.request("GET", url)
+        with pytest.raises(http.HttpError, match="gave up on"):
+            http.download(url, tmp_path / "file", limit=1024)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_slow_download_that_keeps_pace_gets_all_the_time_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setattr(http, "PACE_SECONDS", 1.5)
+    monkeypatch.setattr(http, "LEAST_BYTES_AT_PACE", 2)
+    with trickling_server(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n") as url:
+        http.download(url, tmp_path / "file", limit=1024)
+    assert (tmp_path / "file").read_bytes() == b"x" * 100
+
+
+def test_https_never_redirects_to_http_even_on_loopback(monkeypatch):
+    asked = []
+
+    def answer(request):
+        asked.append(str(request.url))
+        return httpx.Response(302, headers={"Location": "http://127.0.0.1/plain"})
+
+    monkeypatch.setattr(http, "_client", lambda _proxy: httpx.Client(transport=httpx.MockTransport(answer)))
+    with pytest.raises(http.HttpError, match="not HTTPS"):
+        http.request("GET", "https://127.0.0.1/secure")
+    assert asked == ["https://127.0.0.1/secure"]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_direct"),
+    [
+        ("https://[::1]:8443/", True),
+        ("https://[fd00::7]/", True),
+        ("https://10.1.2.3/", True),
+        ("https://files.corp.example/", True),
+        ("http://localhost:8080/", True),
+        ("https://github.example/", False),
+        ("https://11.1.2.3/", False),
+    ],
+)
+def test_the_proxy_follows_the_usual_variables(monkeypatch, url, is_direct):
+    for name in ("https_proxy", "HTTPS_PROXY", "no_proxy"):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1080")
+    monkeypatch.setenv("NO_PROXY", "[::1], fd00::/8,10.0.0.0/8,.corp.example")
+    assert proxy_for(url) == (None if is_direct else "socks5://127.0.0.1:1080")
+
+
+def test_a_socks_proxy_is_spoken_to(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setattr(http, "PACE_SECONDS", 0.2)
+        with pytest.raises(http.HttpError, match="gave up"):
+            http.request("GET", "https://127.0.0.1:1/")
+        connection, _ = proxy.accept()
+        with connection:
+            assert connection.recv(1) == b"\x05"

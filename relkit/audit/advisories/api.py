@@ -14,10 +14,10 @@ from relkit.dependencies.ecosystems import GO, PYPI
 from relkit.dependencies.shape import MalformedError, Table, as_table, required_text, tables, text
 from relkit.system import console, http
 from relkit.system.errors import InputError
-from relkit.system.files import read_bytes, write_atomic
-from relkit.system.folders import cache_folder
+from relkit.system.files import cache_folder, read_bytes
 from relkit.system.parallel import parallel_map
 from relkit.system.parsing import parse_json
+from relkit.system.staging import write_atomic
 
 BATCH = 1000
 MOST_PAGES = 100

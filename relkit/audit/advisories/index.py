@@ -14,9 +14,9 @@ from relkit.dependencies.ecosystems import Ecosystem
 from relkit.dependencies.shape import Table, as_table, reading, required_text, table, tables, text, texts
 from relkit.system import console
 from relkit.system.errors import InputError
-from relkit.system.files import GIB, MIB, atomic_file, format_size, open_regular
-from relkit.system.folders import cache_folder
+from relkit.system.files import GIB, MIB, cache_folder, format_size, open_regular
 from relkit.system.parsing import parse_json
+from relkit.system.staging import atomic_file
 
 RECORD_LIMIT = 32 * MIB
 UNPACKED_LIMIT = 16 * GIB

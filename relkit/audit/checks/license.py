@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from relkit.audit.checks.check import WITHHELD, Verdict, private_verdict, rule_for
-from relkit.audit.licenses.expression import is_allowed
 from relkit.audit.licenses.source import Declared, LicenseSource, look_up
 from relkit.audit.unknown import Unknown
 from relkit.config.audit import AuditPolicy, LicensePolicy
 from relkit.dependencies.dependency import Dependency, Package, matches
-from relkit.dependencies.spdx import spdx_expression
 from relkit.model.report import Status
+from relkit.model.spdx import is_allowed, spdx_expression
 
 _LONGEST_QUOTE = 100
 

@@ -9,8 +9,9 @@ from relkit.dependencies.dependency import Inventory, Package
 from relkit.dependencies.file_names import Format, format_of, format_of_named
 from relkit.dependencies.manifests import Locks
 from relkit.dependencies.reader import read_or_skip
-from relkit.dependencies.tree import Tree, absolute
+from relkit.git.tree import Tree
 from relkit.system.errors import InputError
+from relkit.system.files import absolute
 
 MOST_FILES = 20_000
 _INSTALLED = {"node_modules", "site-packages"}

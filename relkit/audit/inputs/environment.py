@@ -6,8 +6,9 @@ from relkit.audit.inputs import pip_audit
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped
 from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.installed import Distribution, metadata_paths
-from relkit.dependencies.tree import DiskTree, label
+from relkit.git.tree import DiskTree
 from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import label
 
 
 def read_environment(folder: Path) -> Inventory:

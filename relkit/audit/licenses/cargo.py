@@ -6,9 +6,9 @@ from pathlib import Path
 from relkit.audit.licenses.source import Declared, Licenses
 from relkit.dependencies.cargo_metadata import crate_licenses
 from relkit.dependencies.dependency import Dependency
-from relkit.dependencies.tree import absolute
 from relkit.system import console
 from relkit.system.errors import IncompleteError, InputError
+from relkit.system.files import absolute
 
 
 def from_cargo_metadata(dependencies: Sequence[Dependency]) -> Licenses:

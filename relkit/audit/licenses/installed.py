@@ -12,9 +12,9 @@ from relkit.dependencies.ecosystems import NPM, PYPI
 from relkit.dependencies.installed import Distribution, metadata_paths
 from relkit.dependencies.readers.npm import declared_license
 from relkit.dependencies.shape import MalformedError, as_table
-from relkit.dependencies.tree import FILE_LIMIT, absolute, label
+from relkit.git.tree import FILE_LIMIT
 from relkit.system.errors import InputError
-from relkit.system.files import read_bytes
+from relkit.system.files import absolute, label, read_bytes
 from relkit.system.parsing import parse_json
 
 

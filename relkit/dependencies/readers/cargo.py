@@ -11,8 +11,9 @@ from relkit.dependencies.graph import Node, assemble
 from relkit.dependencies.readers.toml_lock import read_entries, read_toml
 from relkit.dependencies.shape import MalformedError, Table, required_text, table, text, texts
 from relkit.dependencies.source import Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
 from relkit.system.errors import InputError
+from relkit.system.files import label
 
 # How every Cargo.lock names the public registry, wherever the crates are really fetched from.
 _PUBLIC_REGISTRY = "registry+https://github.com/rust-lang/crates.io-index"

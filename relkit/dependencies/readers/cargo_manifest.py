@@ -7,7 +7,8 @@ from relkit.dependencies.ecosystems import CARGO
 from relkit.dependencies.readers.cargo import declared_crates
 from relkit.dependencies.readers.toml_lock import read_toml
 from relkit.dependencies.shape import table, text
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 
 _REASON = "no Cargo.lock holds it; run `cargo generate-lockfile` and commit the file"
 

@@ -11,7 +11,8 @@ from relkit.dependencies.ecosystems import BY_PURL_TYPE, GO, MAVEN, Ecosystem
 from relkit.dependencies.graph import Node, assemble
 from relkit.dependencies.shape import MalformedError, Table, as_table, table, tables, text, texts
 from relkit.dependencies.source import UNSTATED, Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 from relkit.system.parsing import parse_json
 
 _NOT_SOFTWARE = {"file", "data", "device", "cryptographic-asset"}

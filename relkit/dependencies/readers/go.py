@@ -10,7 +10,8 @@ from pathlib import Path
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped
 from relkit.dependencies.ecosystems import GO
 from relkit.dependencies.shape import MalformedError
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 from relkit.system.parsing import decode_text
 
 _FIRST_COMPLETE = (1, 17)

@@ -13,7 +13,8 @@ from relkit.dependencies.ecosystems import NPM
 from relkit.dependencies.graph import Node, assemble
 from relkit.dependencies.shape import MalformedError, Table, as_table, table, text
 from relkit.dependencies.source import Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 from relkit.system.parsing import parse_json
 
 LONGEST_PLACE = 4096

@@ -6,7 +6,8 @@ from pathlib import Path
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.ecosystems import NPM
 from relkit.dependencies.shape import as_table, table, text
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 from relkit.system.parsing import parse_json
 
 _REASON = "no package-lock.json holds it; run `npm install --package-lock-only` and commit the file"

@@ -20,7 +20,8 @@ from relkit.dependencies.shape import (
     texts,
 )
 from relkit.dependencies.source import Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 
 
 def read(path: Path, tree: Tree) -> Inventory:

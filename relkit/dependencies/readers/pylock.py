@@ -13,7 +13,8 @@ from relkit.dependencies.graph import Node, assemble
 from relkit.dependencies.readers.toml_lock import read_entries
 from relkit.dependencies.shape import MalformedError, text
 from relkit.dependencies.source import UNSTATED, Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 
 _IN_GROUP = re.compile(r"""["']([\w.-]+)["']\s+in\s+dependency_groups""")
 

@@ -10,7 +10,8 @@ from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.readers.python_requirement import unpinned
 from relkit.dependencies.readers.toml_lock import read_toml
 from relkit.dependencies.shape import MalformedError, Table, items, table, text, texts
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 
 _DEPENDENCY_FIELDS = {"dependencies", "optional-dependencies"}
 

@@ -14,8 +14,9 @@ from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.file_names import is_for_development
 from relkit.dependencies.readers.python_requirement import linked, unpinned
 from relkit.dependencies.source import Origin, Source
-from relkit.dependencies.tree import Tree, absolute, is_inside, label
+from relkit.git.tree import Tree
 from relkit.system.errors import InputError
+from relkit.system.files import absolute, is_inside, label
 
 MOST_FILES = 100
 LONGEST_LINE = 256 * 1024

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from relkit.dependencies.shape import MalformedError, Table, tables
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 from relkit.system.parsing import parse_toml
 
 

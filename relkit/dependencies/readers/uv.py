@@ -10,7 +10,8 @@ from relkit.dependencies.graph import Node, assemble
 from relkit.dependencies.readers.toml_lock import read_entries
 from relkit.dependencies.shape import MalformedError, Table, required_text, table, tables, text, texts
 from relkit.dependencies.source import Source
-from relkit.dependencies.tree import Tree, label
+from relkit.git.tree import Tree
+from relkit.system.files import label
 
 _OWN_SOURCES = {"editable", "virtual", "directory"}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from relkit.dependencies.shape import MalformedError, Table, table, text, texts
-from relkit.dependencies.spdx import spdx_expression
 from relkit.init.projects import setuptools
 from relkit.init.projects.draft import OUT, Draft, binaries_in, nearest, read_manifest, will_reach_ci
+from relkit.model.spdx import spdx_expression
 from relkit.workflows.actions import pinned
 
 MANIFEST = "pyproject.toml"

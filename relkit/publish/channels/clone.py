@@ -4,24 +4,23 @@ There is no work tree, so no filter, line-ending setting or link in the reposito
 """
 
 import os
-from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import time
 
-from relkit.git.commands import run_git
-from relkit.system import console, http
+from relkit.git import run_git, token_environment
+from relkit.git.tree import CommitTree
+from relkit.system import console
 from relkit.system.errors import IncompleteError, InputError
-from relkit.system.files import MIB, format_size
+from relkit.system.files import MIB
 from relkit.system.process import Finished
-from relkit.system.secrets import remember
+from relkit.system.retry import retry
 
 FILE_LIMIT = 32 * MIB
 MOST_LOST_RACES = 20
 
 _PROPOSAL = "refs/relkit/proposal"
-_HEADER_VARIABLE = "RELKIT_GIT_HEADER"
 _ACCESS = "check the address, and that RELKIT_CHANNELS_TOKEN or git's own credentials may read and push to it"
 
 
@@ -36,6 +35,10 @@ class Edit:
     files: Mapping[str, bytes | None]
     """None deletes a file."""
     message: str
+
+
+class _RejectedError(IncompleteError):
+    """A push failed, and not because another came first."""
 
 
 class Clone:
@@ -63,12 +66,8 @@ class Clone:
             self._move_to(head)
 
     def read(self, path: str) -> bytes | None:
-        if self.sizes.get(path, 0) > FILE_LIMIT:
-            raise InputError(
-                f"{path} in {self.remote.address} is past the limit of {format_size(FILE_LIMIT)}"
-            )
-        if path in self.sizes and path not in self._contents:
-            self._contents[path] = self._git("cat-file", "blob", f"{self._head}:{path}")
+        if self._tree and path in self._tree.names and path not in self._contents:
+            self._contents[path] = self._tree.read(path, FILE_LIMIT)
         return self._contents.get(path)
 
     def update(self, edit: Callable[[], Edit]) -> bool:
@@ -76,8 +75,10 @@ class Clone:
 
         Returns False if the files are so already, and True once the commit was read back from the remote.
         """
-        failures = 0
-        for _ in range(MOST_LOST_RACES + http.ATTEMPTS):
+        return retry(lambda: self._push(edit), after=_RejectedError)
+
+    def _push(self, edit: Callable[[], Edit]) -> bool:
+        for _ in range(MOST_LOST_RACES):
             base, commit = self._head, self._commit(edit())
             if commit is None:
                 return False
@@ -86,13 +87,9 @@ class Clone:
             if self._holds(commit):
                 return True
             if self._head == base:
-                failures += 1
-                if failures == http.ATTEMPTS:
-                    raise IncompleteError(
-                        f"{self.remote.address} did not take the commit: {push.output}\n{_ACCESS}"
-                    )
-                http.pause_before_retry(failures)
-            console.detail(f"pushing to {self.remote.address} again")
+                message = f"{self.remote.address} did not take the commit: {push.output}\n{_ACCESS}"
+                raise _RejectedError(message, is_transient=True)
+            console.detail(f"another push to {self.remote.address} came first")
         raise IncompleteError(f"other pushes to {self.remote.address} kept coming first; run this again")
 
     def _holds(self, commit: str) -> bool:
@@ -106,10 +103,8 @@ class Clone:
     def _move_to(self, head: str | None) -> None:
         self._head = head
         self._contents: dict[str, bytes] = {}
-        listing = self._git("ls-tree", "-r", "-l", "-z", head) if head else b""
-        entries = (entry.split(None, 3) for entry in listing.split(b"\0") if entry)
-        files = (rest.split(b"\t", 1) for _mode, kind, _id, rest in entries if kind == b"blob")
-        self.sizes = {os.fsdecode(path): int(size) for size, path in files}
+        self._tree = CommitTree(self._folder, head, {"GIT_DIR": str(self._folder)}) if head else None
+        self.paths = self._tree.names if self._tree else frozenset[str]()
 
     def _commit(self, edit: Edit) -> str | None:
         written = {path: data for path, data in edit.files.items() if data is not None}
@@ -121,10 +116,7 @@ class Clone:
             b"committer %s\n" % self._committer(),
             _counted(f"{edit.message}\n".encode()),
             f"from {self._head}\n".encode() if self._head else b"",
-            *(
-                b"D %s\n" % os.fsencode(path)
-                for path in self.sizes.keys() & edit.files.keys() - written.keys()
-            ),
+            *(b"D %s\n" % os.fsencode(path) for path in set(self.paths) & edit.files.keys() - written.keys()),
             *(b"M 100644 inline %s\n" % os.fsencode(path) + _counted(data) for path, data in written.items()),
         ]
         self._git("fast-import", "--quiet", "--force", stdin=b"".join(script))
@@ -135,7 +127,7 @@ class Clone:
     def _require_room(self, written: Mapping[str, bytes]) -> None:
         """Git would replace a file by a folder of that name, or the reverse, without a word."""
         for path in written:
-            for other in self.sizes:
+            for other in self.paths:
                 if path.startswith(f"{other}/") or other.startswith(f"{path}/"):
                     raise InputError(f"{other} in {self.remote.address} is in the way of {path}; move it")
 
@@ -144,14 +136,16 @@ class Clone:
         return configured.stdout.strip() or b"relkit <relkit@localhost> %d +0000" % time()
 
     def _ask(self, *arguments: str) -> Finished:
-        """Read from the remote, through passing errors."""
-        failures = 0
-        while (finished := self._run(*arguments, connects=True)).code != 0:
-            failures += 1
-            if failures == http.ATTEMPTS:
-                raise IncompleteError(f"cannot read {self.remote.address}: {finished.output}\n{_ACCESS}")
-            http.pause_before_retry(failures)
-        return finished
+        """Read from the remote, through transient errors."""
+
+        def attempt() -> Finished:
+            finished = self._run(*arguments, connects=True)
+            if finished.code != 0:
+                message = f"cannot read {self.remote.address}: {finished.output}\n{_ACCESS}"
+                raise IncompleteError(message, is_transient=True)
+            return finished
+
+        return retry(attempt)
 
     def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         finished = self._run(*arguments, stdin=stdin)
@@ -160,23 +154,13 @@ class Clone:
         return finished.stdout
 
     def _run(self, *arguments: str, stdin: bytes = b"", connects: bool = False) -> Finished:
-        options, env = _credentials(self.remote) if connects else ([], {})
+        options, env = [], {}
+        if connects and self.remote.token:
+            env = token_environment(self.remote.address, self.remote.token)
         if arguments[0] != "clone":
             options.append(f"--git-dir={self._folder}")
         quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "gc.auto=0", "-c", "maintenance.auto=false")
         return run_git(*quiet, *options, *arguments, cwd=self._folder.parent, env=env, stdin=stdin)
-
-
-def _credentials(remote: Remote) -> tuple[list[str], dict[str, str]]:
-    """The token reaches git in its environment, for this one address, and follows no redirect."""
-    if remote.token is None:
-        return [], {}
-    encoded = remember(b64encode(os.fsencode(f"x-access-token:{remote.token}")).decode())
-    scope = f"http.{remote.address}"
-    settings = ("credential.helper=", f"{scope}.followRedirects=false", f"{scope}.extraHeader=")
-    options = [part for setting in settings for part in ("-c", setting)]
-    options.append(f"--config-env={scope}.extraHeader={_HEADER_VARIABLE}")
-    return options, {_HEADER_VARIABLE: f"Authorization: Basic {encoded}"}
 
 
 def _counted(data: bytes) -> bytes:

@@ -27,11 +27,11 @@ class PackageKind:
     def path_in(self, clone: Clone, project: str, channel: str) -> str:
         name = package_name(project, channel) + self.suffix
         for folder in self.folders:
-            if inside := [path for path in clone.sizes if path.startswith(f"{folder}/")]:
+            if inside := [path for path in clone.paths if path.startswith(f"{folder}/")]:
                 # A large tap sorts its formulae into subfolders.
                 own = (path for path in inside if PurePosixPath(path).name == name)
                 return next(filter(_PLAIN_PATH.fullmatch, own), f"{folder}/{name}")
-        at_root = (path for path in clone.sizes if "/" not in path and path.endswith(self.suffix))
+        at_root = (path for path in clone.paths if "/" not in path and path.endswith(self.suffix))
         if any(re.search(self.telltale, clone.read(path) or b"") for path in at_root):
             return name
         return f"{self.folders[0]}/{name}"

@@ -91,7 +91,7 @@ class ChannelRepository:
             if state.name != self._project:
                 raise InputError(f"{source} is for the project {state.name}")
             return state
-        if any(re.fullmatch(rf"{re.escape(self._project)}/[^/]+/{names.SUMS}", file) for file in clone.sizes):
+        if any(re.fullmatch(rf"{re.escape(self._project)}/[^/]+/{names.SUMS}", file) for file in clone.paths):
             raise InputError(f"{source} is gone, and with it the withdrawals; restore it from git's history")
         return ChannelState(name=self._project)
 
@@ -130,7 +130,7 @@ class ChannelRepository:
 
     def _pointer(self, clone: Clone, channel: str, release: VerifiedRelease | None) -> Files:
         folder = f"{self._project}/{channel}/"
-        old = (path.removeprefix(folder) for path in clone.sizes if path.startswith(folder))
+        old = (path.removeprefix(folder) for path in clone.paths if path.startswith(folder))
         files: Files = {folder + name: None for name in old if _belongs_in_pointer(name)}
         if release:
             files |= {

@@ -7,11 +7,12 @@ from pathlib import Path
 from relkit.model import names
 from relkit.publish.verified import VerifiedRelease
 from relkit.services.github.releases import Release, ReleaseAsset, Releases
-from relkit.system import console, http
+from relkit.system import console
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.system.files import file_digest, format_size
 from relkit.system.http import HttpError
 from relkit.system.parallel import parallel_map
+from relkit.system.retry import retry
 
 # GitHub answers many writes at once with its secondary rate limit.
 UPLOADS_AT_ONCE = 4
@@ -27,6 +28,10 @@ class Held:
 def unequal(digests: Mapping[str, str], held: Mapping[str, Held]) -> list[str]:
     """The files that GitHub lacks, or holds with other bytes."""
     return [name for name, digest in digests.items() if name not in held or held[name].digest != digest]
+
+
+class _UnequalError(IncompleteError):
+    """After a round of uploads, the draft still differs from the release."""
 
 
 class Assets:
@@ -51,23 +56,24 @@ class Assets:
 
     def make_equal_to(self, release: VerifiedRelease) -> None:
         """Returns only once GitHub's own list shows exactly the release's files."""
-        errors: list[HttpError] = []
-        for failures in range(http.ATTEMPTS + 1):
-            stale, missing = self.differences(release)
-            if not (stale or missing):
-                return
-            if failures == http.ATTEMPTS:
-                break
-            if failures:
-                http.pause_before_retry(failures)
+        stale, missing = self.differences(release)
+
+        def attempt() -> None:
+            nonlocal stale, missing
             self._delete(stale)
             missing.sort(key=lambda file: file.stat().st_size, reverse=True)
             errors = list(filter(None, parallel_map(self._upload, missing, workers=UPLOADS_AT_ONCE)))
-        wrong = ", ".join(sorted({each.name for each in stale} | {each.name for each in missing})[:10])
-        cause = str(errors[0]) if errors else "GitHub holds other bytes than were verified"
-        raise IncompleteError(
-            f"could not upload {wrong}: {cause}\nThe release is still a draft; publish again"
-        )
+            stale, missing = self.differences(release)
+            if stale or missing:
+                wrong = ", ".join(
+                    sorted({each.name for each in stale} | {each.name for each in missing})[:10]
+                )
+                cause = str(errors[0]) if errors else "GitHub holds other bytes than were verified"
+                message = f"could not upload {wrong}: {cause}\nThe release is still a draft; publish again"
+                raise _UnequalError(message, is_transient=True)
+
+        if stale or missing:
+            retry(attempt, after=_UnequalError)
 
     def _digest(self, asset: ReleaseAsset) -> str:
         if asset.digest and asset.digest.startswith("sha256:"):
@@ -99,7 +105,7 @@ class Assets:
             self._releases.upload(self._hosted, file)
         except HttpError as error:
             # 422 is also the answer for a name that a broken upload still holds.
-            if not (error.is_passing or error.status == 422):
+            if not (error.is_transient or error.status == 422):
                 raise
             return error
         return None

@@ -11,7 +11,8 @@ from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.verified import VerifiedRelease, verify
 from relkit.system import console
 from relkit.system.errors import CheckError
-from relkit.system.files import atomic_folder, file_digest
+from relkit.system.files import file_digest
+from relkit.system.staging import atomic_folder
 
 
 @dataclass(frozen=True)

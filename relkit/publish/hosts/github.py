@@ -16,10 +16,10 @@ from relkit.publish.notes import below_own_text, release_notes
 from relkit.publish.verified import VerifiedRelease, verify
 from relkit.services.github.releases import LARGEST_ASSET, MOST_ASSETS, Release, Releases
 from relkit.services.github.tags import tag_commit
-from relkit.system import console, http
+from relkit.system import console
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.system.files import format_size
-from relkit.system.http import HttpError
+from relkit.system.retry import retry
 
 
 class GitHubHost:
@@ -114,23 +114,18 @@ class GitHubHost:
 
     def _draft(self, release: VerifiedRelease, notes: str, target: Mapping[str, str]) -> Release:
         """A request to make one may take effect and still fail, so each attempt looks first."""
-        manifest, failures = release.manifest, 0
-        while True:
-            if found := self._find_draft(manifest.tag):
-                return found
-            try:
-                return self._releases.create(
-                    tag_name=manifest.tag,
-                    name=f"{manifest.name} {manifest.version}",
-                    body=notes,
-                    draft=True,
-                    **target,
-                )
-            except HttpError as error:
-                failures += 1
-                if failures == http.ATTEMPTS or not error.is_passing:
-                    raise
-                http.pause_before_retry(failures)
+        manifest = release.manifest
+
+        def find_or_create() -> Release:
+            return self._find_draft(manifest.tag) or self._releases.create(
+                tag_name=manifest.tag,
+                name=f"{manifest.name} {manifest.version}",
+                body=notes,
+                draft=True,
+                **target,
+            )
+
+        return retry(find_or_create)
 
     def _make_public(self, release: VerifiedRelease, draft: Release) -> None:
         """It stays a prerelease until it is promoted to `latest`, which a backport never will be."""

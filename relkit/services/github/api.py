@@ -14,14 +14,15 @@ from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import MIB
 from relkit.system.http import HttpError, Reply
+from relkit.system.secrets import Secret
 from relkit.system.urls import GITHUB
 
 MOST_PAGES = 100
 # A page of releases lists every asset of each.
 PAGE_LIMIT = 256 * MIB
 
-_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN")
-_ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+_TOKENS = (Secret("GH_TOKEN"), Secret("GITHUB_TOKEN"))
+_ENTERPRISE_TOKENS = (Secret("GH_ENTERPRISE_TOKEN"), Secret("GITHUB_ENTERPRISE_TOKEN"))
 _ADVICE = {
     401: "GitHub does not accept the token; renew it, or unset GH_TOKEN and GITHUB_TOKEN",
     403: "the token may lack a permission; releases need `contents: write`",
@@ -119,10 +120,10 @@ def _usual_root(server: str) -> str:
 
 
 def _token(server: str) -> str | None:
-    for name in _TOKENS if server == GITHUB else _ENTERPRISE_TOKENS + _TOKENS:
-        if token := os.environ.get(name, "").strip():
+    for secret in _TOKENS if server == GITHUB else _ENTERPRISE_TOKENS + _TOKENS:
+        if token := secret.token():
             if not (token.isascii() and token.isprintable()) or " " in token:
-                raise UsageError(f"{name} holds characters that no token has")
+                raise UsageError(f"{secret.variable} holds characters that no token has")
             return token
     return None
 

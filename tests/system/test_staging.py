@@ -1,0 +1,103 @@
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from relkit.system.staging import atomic_file, atomic_folder, clear_abandoned, new_folder, write_atomic
+
+
+def test_a_rewritten_file_keeps_its_mode_and_its_link(tmp_path):
+    (tmp_path / "real").touch(0o700)
+    (tmp_path / "link").symlink_to("real")
+    write_atomic(tmp_path / "link", b"new")
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "real").read_bytes() == b"new"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "file").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_file(tmp_path / "file") as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_failed_swap_puts_the_old_folder_back(tmp_path, monkeypatch):
+    write_atomic(tmp_path / "out/old", b"")
+    rename = Path.rename
+
+    def refuse_the_new(source, destination):
+        if (source / "new").exists():
+            raise OSError("refused")
+        return rename(source, destination)
+
+    monkeypatch.setattr(Path, "rename", refuse_the_new)
+    with pytest.raises(OSError, match="refused"), atomic_folder(tmp_path / "out") as folder:
+        (folder / "new").touch()
+    assert sorted(tmp_path.rglob("*")) == [tmp_path / "out", tmp_path / "out/old"]
+
+
+def files_under(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def test_what_is_put_into_a_folder_while_it_is_replaced_is_kept(tmp_path):
+    for name in ("stale", "edited"):
+        write_atomic(tmp_path / "out" / name, b"old")
+    with atomic_folder(tmp_path / "out") as folder:
+        (folder / "edited").write_bytes(b"new")
+        (tmp_path / "out/edited").write_bytes(b"the user's")
+        write_atomic(tmp_path / "out/notes/todo", b"mine")
+    assert files_under(tmp_path) == {
+        "out/edited": b"new",
+        "out/edited.kept": b"the user's",
+        "out/notes/todo": b"mine",
+    }
+
+
+def test_a_new_folder_replaces_nothing(tmp_path):
+    with pytest.raises(FileExistsError), new_folder(tmp_path / "out") as folder:
+        (folder / "ours").touch()
+        write_atomic(tmp_path / "out/theirs", b"first")
+    assert files_under(tmp_path) == {"out/theirs": b"first"}
+
+
+KILLED_AT_A_RENAME = """
+import itertools, os, signal, sys
+from pathlib import Path
+from relkit.system.staging import atomic_folder
+
+rename, calls = Path.rename, itertools.count(1)
+
+def rename_or_die(*paths):
+    if next(calls) == int(sys.argv[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return rename(*paths)
+
+Path.rename = rename_or_die
+with atomic_folder(Path("out")) as folder:
+    (folder / "new").touch()
+"""
+
+
+@pytest.mark.parametrize("rename", ["1", "2"])
+def test_what_a_killed_run_left_is_cleared_and_the_old_folder_comes_back(tmp_path, rename):
+    write_atomic(tmp_path / "out/old", b"whole")
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_RENAME, rename], cwd=tmp_path, check=False)
+    assert killed.returncode == -signal.SIGKILL and list(tmp_path.glob(".relkit-*"))
+    with atomic_folder(tmp_path / "other"):
+        pass
+    assert files_under(tmp_path) == {"out/old": b"whole"}
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["other", "out"]
+
+
+def test_a_live_run_and_a_users_folder_are_not_cleared(tmp_path):
+    write_atomic(tmp_path / ".relkit-mine.tmp/notes", b"mine")
+    with atomic_folder(tmp_path / "out") as folder:
+        (folder / "new").touch()
+        clear_abandoned(tmp_path)
+    assert files_under(tmp_path) == {"out/new": b"", ".relkit-mine.tmp/notes": b"mine"}
