@@ -74,9 +74,9 @@ def command(
         finish(check_workflows([Path(path) for path in what], online=online), report_format)
 
     from relkit.model.version import Version
-    from relkit.verify.flags import TrustFlags
     from relkit.verify.request import Request
     from relkit.verify.run import verify_project, verify_targets
+    from relkit.verify.trust.flags import TrustFlags
 
     flags, request = (
         TrustFlags(**trust),

@@ -13,7 +13,7 @@ from relkit.verify.evidence import Evidence, local_evidence, stored_evidence
 from relkit.verify.judge import Judge, Verdict
 from relkit.verify.listing import Artifact, Listing
 from relkit.verify.request import Request
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 Line = tuple[Status, str, str]
 """A result's status, subject and detail."""

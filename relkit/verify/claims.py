@@ -11,7 +11,7 @@ from relkit.provenance.key_bundle import Sealed
 from relkit.verify.judge import Verdict
 from relkit.verify.listing import Listing
 from relkit.verify.request import Request, Tag
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 _VERSION_AT_THE_END = re.compile(rf"(?:^|[/_@]|(?<=[A-Za-z])-)v?(?P<version>{VERSION_PATTERN})$")
 

@@ -16,7 +16,7 @@ from relkit.system.files import read_bytes
 from relkit.verify.folder import is_bundle_name
 from relkit.verify.listing import Artifact, Listing
 from relkit.verify.signatures import SIGNATURE_LIMIT
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 _DER_SEQUENCE = b"\x30"
 

@@ -12,7 +12,7 @@ from relkit.system.errors import CheckError, IncompleteError
 from relkit.verify.judge import Verdict
 from relkit.verify.listing import Listing
 from relkit.verify.request import Tag
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 
 class KeylessJudge:

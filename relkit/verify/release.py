@@ -18,7 +18,7 @@ from relkit.verify.listing import Listing
 from relkit.verify.request import Request
 from relkit.verify.signatures import check_sums_signatures
 from relkit.verify.source import check_source
-from relkit.verify.trust import Trust, refuse_from_inside
+from relkit.verify.trust.policy import Trust, refuse_from_inside
 
 
 def verify_release(
@@ -31,13 +31,17 @@ def verify_folder(
     folder: Path, trust: Trust, request: Request, chosen: Sequence[str] | None = None
 ) -> Report:
     """The whole folder as a release, or only the `chosen` files of it."""
+    return verify_listing(read_folder(folder, trust, request, chosen), trust, request)
+
+
+def read_folder(folder: Path, trust: Trust, request: Request, chosen: Sequence[str] | None) -> Listing:
     if not folder.is_dir():
         raise UsageError(f"there is no release folder {folder}; `relkit build` makes one")
     must_be_sealed = trust.project is not None or trust.development
     listing = list_folder(folder, chosen, must_be_sealed=must_be_sealed, bundle=request.bundle)
     if listing.is_release:
         refuse_from_inside(trust.all_files, folder, at_any_depth=listing.is_whole)
-    return verify_listing(listing, trust, request)
+    return listing
 
 
 def verify_listing(listing: Listing, trust: Trust, request: Request) -> Report:

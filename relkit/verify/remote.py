@@ -17,7 +17,7 @@ from relkit.verify.download import download_from_github, download_from_url, no_r
 from relkit.verify.release import verify_folder
 from relkit.verify.request import Request, Tag
 from relkit.verify.targets import OnGitHub, Served
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 
 def verify_remote(target: Served | OnGitHub, trust: Trust, request: Request) -> Report:

@@ -1,21 +1,49 @@
 """All that one `relkit verify` is asked for, as one report."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from relkit.config.location import find_config
+from relkit.model.manifest import Manifest
 from relkit.model.report import Report
-from relkit.system.errors import UsageError
+from relkit.model.version import Version
+from relkit.system.errors import CheckError, UsageError
 from relkit.verify.facts import merged
-from relkit.verify.flags import TrustFlags, resolve_trust
 from relkit.verify.listing import Listing
-from relkit.verify.release import verify_folder, verify_listing
+from relkit.verify.release import read_folder, verify_folder, verify_listing
 from relkit.verify.request import Request
 from relkit.verify.targets import Digest, Local, OnGitHub, Served, Target, parse_targets
-from relkit.verify.trust import Trust
+from relkit.verify.trust.flags import TrustFlags, resolve_trust
+from relkit.verify.trust.policy import Trust
 
 DEFAULT_RELEASE = "release"
+
+
+@dataclass(frozen=True)
+class VerifiedRelease:
+    """A release that passed, as it was when it was checked."""
+
+    report: Report
+    folder: Path
+    manifest: Manifest
+    digests: Mapping[str, str]
+    """The SHA-256 of every file by name, the sums and signatures too."""
+
+
+def verify_release(
+    folder: Path, trust: Trust, *, refusal: str, version: Version | None = None, source: Path | None = None
+) -> VerifiedRelease:
+    """Check a release that relkit sealed, and return what passed, or raise a ReportError with `refusal`."""
+    request = Request(version=version, source=source)
+    listing = read_folder(folder, trust, request, None)
+    report = verify_listing(listing, trust, request)
+    report.require_ok(refusal)
+    if listing.manifest is None:
+        raise CheckError(f"{refusal} it is not a release that relkit sealed")
+    files = (*listing.artifacts, *listing.sidecars, listing.sums[0].file)
+    digests = dict(sorted((file.name, file.digest()) for file in files))
+    return VerifiedRelease(report, folder, listing.manifest, digests)
 
 
 def verify_targets(arguments: Sequence[str], flags: TrustFlags, request: Request) -> Report:

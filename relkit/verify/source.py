@@ -9,7 +9,7 @@ from relkit.model.report import Report, Result, Status
 from relkit.provenance.key_bundle import Sealed
 from relkit.verify.judge import Verdict
 from relkit.verify.request import Request
-from relkit.verify.trust import Trust
+from relkit.verify.trust.policy import Trust
 
 
 def check_source(

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.verify.flags import TrustFlags, resolve_trust
 from relkit.verify.listing import Listing
 from relkit.verify.release import verify_listing
 from relkit.verify.request import Request
 from relkit.verify.targets import Digest
+from relkit.verify.trust.flags import TrustFlags, resolve_trust
 from tests.support.needs import shared_data
 from tests.support.sigstore import Sigstore
 from tests.support.verifying import attest, sha256

@@ -7,7 +7,7 @@ import pytest
 from relkit.config.load import load_workspace
 from relkit.system.errors import UsageError
 from relkit.verify.release import verify_release
-from relkit.verify.trust import project_trust
+from relkit.verify.trust.policy import project_trust
 from tests.support.commands import relkit
 from tests.support.projects import make_project
 from tests.support.repositories import commit

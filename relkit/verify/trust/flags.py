@@ -15,7 +15,7 @@ from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import UsageError
 from relkit.system.urls import GITHUB
 from relkit.verify.targets import Local, OnGitHub, Target, repository_named
-from relkit.verify.trust import (
+from relkit.verify.trust.policy import (
     WHAT_TO_PASS,
     Trust,
     development_trust,
