@@ -1,17 +1,32 @@
-"""release.json: all that the install files are rendered from, and all that later stages know of a release."""
+"""release.json: all that the install files are rendered from, and all that later stages know of a release.
+
+The format is open. A later relkit may add fields, and may use new words for a kind, a format, a shell or a
+C library, all under the same schema. It raises the schema only if earlier readers would go wrong.
+"""
 
 import json
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from relkit.model import names
 from relkit.model.validation import validate
 from relkit.model.version import VERSION_PATTERN
+from relkit.system.errors import LaterSchemaError
 from relkit.system.files import MIB
 from relkit.system.parsing import parse_json
 
+SCHEMA = 1
 MANIFEST_LIMIT = 16 * MIB
+MOST_OTHER_FILES_LISTED = 1000
+
+# The words that this relkit understands.
+ARCHIVE = "archive"
+PLAIN_FILE = "file"
+KINDS = (ARCHIVE, PLAIN_FILE)
+ARCHIVE_FORMATS = ("tar.gz", "zip")
+SHELLS = ("bash", "zsh", "fish", "powershell")
+C_LIBRARIES = ("glibc", "musl", "static")
 
 
 def _flat(name: str) -> str:
@@ -36,39 +51,76 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, populate_by_name=True, defer_build=True)
 
     def to_json(self) -> bytes:
+        """Return the bytes that are stored."""
         return (json.dumps(self.model_dump(mode="json", by_alias=True), indent=2) + "\n").encode()
 
 
+def refuse_later_schema(document: object, source: str, known: int) -> None:
+    """Raise LaterSchemaError if a stored document has a schema above `known`, whatever else it holds."""
+    if isinstance(document, dict):
+        schema = document.get("schema")
+        if isinstance(schema, int) and schema > known:
+            raise LaterSchemaError(source, schema)
+
+
 class Completion(Record):
-    shell: Shell
+    """A completion script in an archive."""
+
+    shell: str
     path: PortablePath
 
 
 class Contents(Record):
     """What an archive holds. Paths are relative to `folder`."""
 
-    format: Literal["tar.gz", "zip"]
+    format: str
     folder: PortableName | None = None
     binaries: tuple[PortableName, ...] = Field(min_length=1)
     man: tuple[PortablePath, ...] = ()
     completions: tuple[Completion, ...] = ()
     other: tuple[str, ...] = ()
+    """The remaining files. Empty where they are more than MOST_OTHER_FILES_LISTED."""
+    other_count: int | None = None
+    """How many files remain, listed or not."""
 
 
 class Asset(Record):
     """A shipped file. Only a target's archive has the fields from `target` on."""
 
     name: FileName
+    kind: str = PLAIN_FILE
     size: int = Field(ge=0)
     sha256: Sha256
     target: PortableName | None = None
     os: PortableName | None = None
     arch: PortableName | None = None
-    libc: Libc | None = None
+    libc: str | None = None
     """On Linux. `static` needs none: a static binary or a script."""
     glibc: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)+$")] | None = None
     """The oldest glibc that runs the binaries, where they say."""
+    compiler: str | None = None
+    """What built the binaries, where they say."""
     contents: Contents | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_by_kind(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        # The first releases state no kind.
+        if "kind" not in fields and fields.get("contents"):
+            return fields | {"kind": ARCHIVE}
+        # A later kind may give the other fields a shape of its own.
+        if fields.get("kind", PLAIN_FILE) not in KINDS:
+            return {key: fields[key] for key in ("name", "kind", "size", "sha256") if key in fields}
+        return fields
+
+    @property
+    def is_installable(self) -> bool:
+        """Whether this is an archive whose format and C library this relkit knows."""
+        if self.kind != ARCHIVE or self.contents is None:
+            return False
+        return self.contents.format in ARCHIVE_FORMATS and self.libc in (None, *C_LIBRARIES)
 
 
 class Patterns(Record):
@@ -80,6 +132,8 @@ class Patterns(Record):
 
 
 class KeylessSigner(Record):
+    """The CI workflow that signs a release."""
+
     workflow: str
     ref: str
     """May hold `{version}` and `{tag}`."""
@@ -95,11 +149,15 @@ class EmbeddedTrust(Record):
 
 
 class ChannelSource(Record):
+    """Where the installers find the project's channels."""
+
     url: str
     names: tuple[PortableName, ...]
 
 
 class Manifest(Record):
+    """The whole of release.json."""
+
     schema_version: Literal[1] = Field(default=1, alias="schema")
     name: PortableName
     version: VersionText
@@ -119,12 +177,31 @@ class Manifest(Record):
     patterns: Patterns
     channels: ChannelSource | None = None
     trust: EmbeddedTrust
+    tools: dict[str, str] = {}
+    """The versions of relkit and of its compressors, by name. With others, the bytes may differ."""
     assets: tuple[Asset, ...]
 
     @classmethod
     def parse(cls, data: bytes, source: str = names.MANIFEST) -> "Manifest":
-        return validate(cls, parse_json(data, source), source)
+        """Read a manifest. Raises LaterSchemaError for a later schema, and InputError if malformed."""
+        document = parse_json(data, source)
+        refuse_later_schema(document, source, SCHEMA)
+        return validate(cls, document, source)
 
     @property
     def archives(self) -> tuple[Asset, ...]:
-        return tuple(asset for asset in self.assets if asset.contents)
+        """The archives that this relkit can write install files for, less completions for unknown shells."""
+        return tuple(_without_unknown_shells(asset) for asset in self.assets if asset.is_installable)
+
+    @property
+    def unknown_archives(self) -> tuple[Asset, ...]:
+        """The archives that `archives` leaves out. Install files that this relkit renders would lack them."""
+        return tuple(asset for asset in self.assets if asset.kind == ARCHIVE and not asset.is_installable)
+
+
+def _without_unknown_shells(archive: Asset) -> Asset:
+    if archive.contents is None:
+        return archive
+    known = tuple(completion for completion in archive.contents.completions if completion.shell in SHELLS)
+    contents = archive.contents.model_copy(update={"completions": known})
+    return archive.model_copy(update={"contents": contents})

@@ -103,6 +103,7 @@ class _Packer:
             asset = write_asset(path, archive_chunks(job.format, members, self.revision.timestamp, advance))
         return asset.model_copy(
             update={
+                "kind": "archive",
                 "target": target.name,
                 "os": target.os,
                 "arch": target.arch,
