@@ -22,16 +22,18 @@ class Workspace:
 
 
 def parse_settings(data: bytes, source: str) -> Settings:
+    """Parse the bytes of any relkit.toml."""
     return validate(Settings, parse_toml(data, source), source)
 
 
 def load_settings(folder: Path) -> Settings:
-    """For the commands that work without a project: with no relkit.toml, the defaults."""
+    """Load the nearest relkit.toml for a command that needs no project. With none, give the defaults."""
     path = find_config(folder)
     return parse_settings(read_bytes(path, CONFIG_LIMIT), str(path)) if path else Settings()
 
 
 def load_workspace(folder: Path) -> Workspace:
+    """Load the nearest relkit.toml, which must describe a project."""
     path = find_config(folder)
     if path is None:
         raise UsageError(f"there is no {CONFIG_NAME} in {folder.resolve()}; `relkit init` writes one")

@@ -8,7 +8,7 @@ CONFIG_NAME = "relkit.toml"
 
 
 def find_config(folder: Path) -> Path | None:
-    """The nearest relkit.toml, from `folder` up to the top of its work tree."""
+    """Find the nearest relkit.toml, from `folder` up to the top of its work tree."""
     start = folder.resolve()
     top = git.work_tree(start) or start
     candidates = (parent / CONFIG_NAME for parent in (start, *start.parents) if parent.is_relative_to(top))

@@ -73,6 +73,7 @@ class Project(Section):
         return self.tag not in ("v{version}", "{version}")
 
     def tag_for(self, version: Version) -> str:
+        """Spell the tag of a version."""
         return fill(self.tag_pattern, {"version": str(version)})
 
 

@@ -37,17 +37,18 @@ class Section(BaseModel):
     @field_validator("*")
     @classmethod
     def _refuse_nul(cls, value: Any) -> Any:
-        """No path, argument or variable can hold one."""
-        items = (
-            [*value, *value.values()]
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, tuple)
-            else [value]
-        )
-        if any(isinstance(item, str) and "\0" in item for item in items):
+        """Refuse a NUL character, which no path, argument or variable can hold."""
+        if _holds_nul(value):
             raise ValueError("cannot hold a NUL character")
         return value
+
+
+def _holds_nul(value: object) -> bool:
+    if isinstance(value, dict):
+        return _holds_nul((*value, *value.values()))
+    if isinstance(value, tuple):
+        return any(map(_holds_nul, value))
+    return isinstance(value, str) and "\0" in value
 
 
 def _served_folder(url: str) -> str:

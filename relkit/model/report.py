@@ -10,6 +10,8 @@ Facts = Mapping[str, Mapping[str, str | tuple[str, ...]]]
 
 
 class Status(StrEnum):
+    """How one check ended. UNCHECKED means that it could not run, which is never a pass."""
+
     PASS = "pass"
     FAIL = "fail"
     UNCHECKED = "unchecked"
@@ -19,6 +21,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Result:
+    """What one check found about one subject."""
+
     check: str
     status: Status
     subject: str
@@ -30,6 +34,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Report:
+    """The results of a run, with what it left out and what it relied on."""
+
     results: tuple[Result, ...] = ()
     not_asked: tuple[str, ...] = ()
     """What this run was not asked to check, each with the way to ask for it."""
@@ -44,16 +50,21 @@ class Report:
         )
 
     def count(self, status: Status) -> int:
+        """Count the results that have this status."""
         return sum(result.status is status for result in self.results)
 
     @property
     def exit_code(self) -> int:
+        """Return 1 if anything failed, else 3 if anything is unchecked or nothing was checked, else 0."""
         if self.count(Status.FAIL):
             return 1
-        return 3 if self.count(Status.UNCHECKED) or not self.results else 0
+        if self.count(Status.UNCHECKED) or not self.results:
+            return 3
+        return 0
 
     @property
     def ok(self) -> bool:
+        """Tell whether everything was checked, and passed."""
         return self.exit_code == 0
 
     def require_ok(self, refusal: str) -> None:
@@ -63,6 +74,8 @@ class Report:
 
 
 class ReportError(RelkitError):
+    """A command stopped because a report that it depends on is not OK."""
+
     def __init__(self, refusal: str, report: Report) -> None:
         causes = [
             f"  {result.status} {result.check} {result.subject}: {result.detail}"

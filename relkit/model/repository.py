@@ -12,12 +12,15 @@ _ADDRESS = re.compile(r"(?P<server>https?://[A-Za-z0-9.:\[\]-]+)/(?P<path>[\w.~-
 
 @dataclass(frozen=True)
 class Repository:
+    """A repository on a server, such as https://github.com and acme/hello."""
+
     server: str
     path: str
     """OWNER/REPO"""
 
     @classmethod
     def parse(cls, url: str) -> "Repository":
+        """Read a web address, or raise a ValueError that says how to write one."""
         match = _ADDRESS.fullmatch(url)
         if not match or not is_secure(url):
             raise ValueError("should be the repository's web address, such as https://github.com/acme/hello")
@@ -29,7 +32,7 @@ class Repository:
 
 
 def actions_issuer(server: str) -> str:
-    """Who issues the identity tokens of a server's workflows."""
+    """Return who issues the identity tokens of a server's workflows."""
     if server == GITHUB:
         return GITHUB_ISSUER
     if server.endswith(".ghe.com"):

@@ -20,6 +20,7 @@ _PLAIN_WORDS = {
 
 
 def validate(model: type[Model], data: object, source: str) -> Model:
+    """Check parsed data against a model. The error names `source` and each wrong key."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -28,6 +29,14 @@ def validate(model: type[Model], data: object, source: str) -> Model:
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
-    message = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
-    return f"{key}: {message}" if key else message
+    message: str = _PLAIN_WORDS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    key = "".join(map(_key_part, problem["loc"])).lstrip(".")
+    if key:
+        return f"{key}: {message}"
+    return message
+
+
+def _key_part(part: str | int) -> str:
+    if isinstance(part, int):
+        return f"[{part}]"
+    return f".{part}"

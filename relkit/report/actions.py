@@ -4,8 +4,7 @@ import os
 
 from relkit.model.report import Report, Result, Status
 from relkit.report.markdown import markdown_lines
-from relkit.report.places import from_repository_top
-from relkit.report.wording import alert, findings
+from relkit.report.wording import alert, findings, from_repository_top
 from relkit.system.console import Verbosity, printable
 from relkit.system.files import KIB, format_size
 from relkit.system.secrets import scrub
@@ -20,15 +19,17 @@ _PROPERTY_ESCAPES = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 
 def in_actions() -> bool:
+    """Tell whether this is a job of GitHub Actions."""
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 def render_annotations(report: Report) -> list[str]:
-    """Workflow commands, one a line."""
+    """Render the findings as workflow commands, one a line."""
     return [_annotation(result) for result in findings(report, ANNOTATION_LIMIT, _COMMANDS)]
 
 
 def render_summary(report: Report) -> bytes:
+    """Render the Markdown report, cut to the limit of a step summary."""
     summary = bytearray(b"\n")
     for line in markdown_lines(report, Verbosity.NORMAL):
         row = f"{line}\n".encode()

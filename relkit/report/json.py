@@ -6,14 +6,14 @@ from relkit.model.report import Report, Result
 
 
 def render_json(report: Report) -> str:
-    """One result a line, which suits grep and is several times faster to write than full indentation."""
+    """Render one result a line, which suits grep and is several times faster than full indentation."""
     rows = ",".join(f"\n  {dump(_fields(result))}" for result in report.results)
     rest = f'"not_asked": {dump(report.not_asked)}, "facts": {dump(report.facts)}'
     return f'{{"ok": {dump(report.ok)}, "results": [{rows}\n], {rest}}}'
 
 
 def dump(document: object, indent: int | None = None) -> str:
-    """The Actions runner obeys `##[name]` anywhere in a line, so a string spells that with an escape."""
+    """Write JSON in which no string spells `##[name]`, which the Actions runner obeys anywhere."""
     return json.dumps(document, indent=indent).replace("##[", "#\\u0023[")
 
 

@@ -21,11 +21,12 @@ _WORD_JOINER = "&#8288;"
 
 
 def render_markdown(report: Report, verbosity: Verbosity) -> str:
+    """Render the report for a comment or an issue."""
     return "\n".join(markdown_lines(report, verbosity))
 
 
 def markdown_lines(report: Report, verbosity: Verbosity) -> Iterator[str]:
-    """The verdict and the worst results come first."""
+    """Yield the lines of the report, with the verdict and the worst results first."""
     yield f"### relkit {verdict(report)}: {tally(report)}"
     shown = sorted(listed(report, verbosity), key=severity, reverse=True)
     if shown:

@@ -10,8 +10,7 @@ from urllib.parse import quote
 
 from relkit.model.report import Report, Result, Status
 from relkit.report.json import dump
-from relkit.report.places import from_repository_top
-from relkit.report.wording import alert, findings, tally, verdict
+from relkit.report.wording import alert, findings, from_repository_top, tally, verdict
 from relkit.system.secrets import scrub
 
 # Code scanning rejects a run that has more.
@@ -32,6 +31,7 @@ _HELP = "The message names the cause. `Not checked` means that the check could n
 
 
 def render_sarif(report: Report) -> str:
+    """Render the findings for code scanning. Passes are left out."""
     shown = findings(report, RESULT_LIMIT, _LEVELS)
     checks = dict.fromkeys(result.check for result in (*report.results, *shown))
     run = {

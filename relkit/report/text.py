@@ -17,7 +17,7 @@ _EXIT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
 def render_text(report: Report, verbosity: Verbosity, *, colour: bool) -> str:
-    """The worst results come last, where they stay on the screen."""
+    """Render the report with the worst results last, where they stay on the screen."""
 
     def paint(text: str, name: str) -> str:
         return click.style(text, fg=name, bold=True) if colour else text

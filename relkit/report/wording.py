@@ -1,10 +1,14 @@
-"""The words and the order that the formats share."""
+"""The words, the order and the file names that the formats share."""
 
+import os
 from collections import Counter
 from collections.abc import Container
+from pathlib import Path
 
+from relkit import git
 from relkit.model.report import Report, Result, Status
 from relkit.system.console import Verbosity
+from relkit.system.files import absolute
 
 # More passes of one check than this are counted, unless all are asked for.
 LISTED_PASSES = 20
@@ -22,22 +26,25 @@ _NOTHING_CHECKED = Result("report", Status.UNCHECKED, "relkit", "there was nothi
 
 
 def verdict(report: Report) -> str:
+    """Name the outcome in one word."""
     return _VERDICTS[report.exit_code]
 
 
 def tally(report: Report) -> str:
+    """Count the results by status, as in `3 passed, 1 failed`."""
     counts = [f"{count} {word}" for status, word in _COUNTED_AS.items() if (count := report.count(status))]
     return ", ".join(counts) or _NOTHING_CHECKED.detail
 
 
 def severity(result: Result) -> int:
+    """Rank a result for sorting: the worse it is, the higher."""
     return -_WORST_FIRST.index(result.status)
 
 
 def findings(report: Report, limit: int, statuses: Container[Status]) -> list[Result]:
-    """At most `limit` results, worst first. An empty report gives one, so that it cannot look clean."""
-    chosen = (result for result in report.results or (_NOTHING_CHECKED,) if result.status in statuses)
-    ordered = sorted(chosen, key=severity, reverse=True)
+    """Return at most `limit` results, worst first. An empty report gives one, so it cannot look clean."""
+    results = report.results or (_NOTHING_CHECKED,)
+    ordered = sorted((result for result in results if result.status in statuses), key=severity, reverse=True)
     if len(ordered) <= limit:
         return ordered
     shown, rest = ordered[: limit - 1], ordered[limit - 1 :]
@@ -46,52 +53,71 @@ def findings(report: Report, limit: int, statuses: Container[Status]) -> list[Re
 
 
 def listed(report: Report, verbosity: Verbosity) -> list[Result]:
-    """The rows for a person, in which passes do not drown the rest."""
+    """Choose the rows for a person, so that passes do not drown the rest."""
     if verbosity is Verbosity.VERBOSE:
         return list(report.results)
     if verbosity is Verbosity.QUIET:
         return [result for result in report.results if result.status is not Status.PASS]
     passes = Counter(result.check for result in report.results if result.status is Status.PASS)
-    counted = {
+    folded = {
         check: Result(check, Status.PASS, f"{count} results", "--verbose lists them")
         for check, count in passes.items()
         if count > LISTED_PASSES
     }
     rest = (
-        result for result in report.results if result.status is not Status.PASS or result.check not in counted
+        result for result in report.results if result.status is not Status.PASS or result.check not in folded
     )
-    return [*counted.values(), *rest]
+    return [*folded.values(), *rest]
 
 
 def location(result: Result) -> str:
-    return f"{result.file}:{result.line}" if result.file and result.line else result.file or ""
+    """Return `FILE:LINE`, or as much of it as the result has."""
+    if result.file and result.line:
+        return f"{result.file}:{result.line}"
+    return result.file or ""
 
 
 def message(result: Result) -> str:
-    """The subject and the detail, which may start with the subject itself."""
-    repeats = result.detail.startswith((f"{result.subject} ", f"{result.subject},", f"{result.subject}:"))
-    return result.detail if repeats else f"{result.subject}: {result.detail}"
+    """Join the subject and the detail, unless the detail starts with the subject itself."""
+    if result.detail.startswith((f"{result.subject} ", f"{result.subject},", f"{result.subject}:")):
+        return result.detail
+    return f"{result.subject}: {result.detail}"
 
 
 def alert(result: Result) -> str:
-    """The message, for where a level stands in place of the status."""
+    """Word the message for a format that shows a level in place of the status."""
     prefix = {Status.UNCHECKED: "Not checked: ", Status.IGNORED: "Ignored: "}.get(result.status, "")
     return prefix + message(result)
 
 
 def describe(result: Result) -> str:
+    """Put a result's location and message on one line."""
     place = location(result)
-    return f"{place}: {message(result)}" if place and place != result.subject else message(result)
+    if place and place != result.subject:
+        return f"{place}: {message(result)}"
+    return message(result)
 
 
 def fact_rows(report: Report) -> dict[str, list[tuple[str, str]]]:
-    """The facts under their headings, one label and one value a row."""
-    return {
-        topic.replace("_", " ").capitalize(): [
-            (label.replace("_", " "), value)
-            for label, values in facts.items()
-            for value in ((values,) if isinstance(values, str) else values)
-        ]
-        for topic, facts in report.facts.items()
-        if any(facts.values())
-    }
+    """Lay the facts out under their headings, with one label and one value a row."""
+    topics: dict[str, list[tuple[str, str]]] = {}
+    for topic, facts in report.facts.items():
+        if any(facts.values()):
+            rows = [row for label, values in facts.items() for row in _rows(label.replace("_", " "), values)]
+            topics[topic.replace("_", " ").capitalize()] = rows
+    return topics
+
+
+def from_repository_top(file: str) -> str:
+    """Name a file from the top of the work tree, as GitHub wants it. Any other text stays as it is."""
+    path = absolute(Path(file))
+    top = git.work_tree(Path.cwd()) or Path.cwd()
+    if path.is_relative_to(top) and os.path.lexists(path):
+        return path.relative_to(top).as_posix()
+    return file
+
+
+def _rows(label: str, values: str | tuple[str, ...]) -> list[tuple[str, str]]:
+    if isinstance(values, str):
+        return [(label, values)]
+    return [(label, value) for value in values]

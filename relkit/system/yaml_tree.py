@@ -27,6 +27,8 @@ Node: TypeAlias = "Scalar | list[Node] | dict[str, list[Node]]"
 
 
 class Place(NamedTuple):
+    """Where a scalar stands in its file."""
+
     line: int
     start: int
     end: int
@@ -34,16 +36,17 @@ class Place(NamedTuple):
 
 
 def place_of(scalar: Any) -> Place:
+    """Return where a scalar stands in its file."""
     return Place(scalar.start_mark.line + 1, scalar.start_mark.index, scalar.end_mark.index)
 
 
 def yaml_text(data: bytes, source: str) -> str:
-    """The text that offsets count in. The parser would skip a byte order mark without counting it."""
+    """Decode the text that offsets count in. The parser would skip a byte order mark without counting it."""
     return decode_text(data, source).lstrip("\ufeff")
 
 
 def parse_yaml(text: str, source: str) -> list[Node]:
-    """The documents of a file."""
+    """Parse the documents of a file."""
     try:
         return _Builder(source).build(iter(yaml.CBaseLoader(text).get_event, None))
     except yaml.MarkedYAMLError as error:
@@ -59,17 +62,19 @@ def parse_yaml(text: str, source: str) -> list[Node]:
 
 
 def values(node: Node, key: str) -> list[Node]:
-    """What a mapping holds under a key in lower case."""
+    """Return all that a mapping holds under a key, which is given in lower case."""
     return node.get(key, []) if isinstance(node, dict) else []
 
 
 def children(node: Node) -> list[Node]:
+    """Return the values of a mapping or the items of a list."""
     if isinstance(node, dict):
         return [value for same_key in node.values() for value in same_key]
     return node if isinstance(node, list) else []
 
 
 def scalars(node: Node) -> Iterator[Scalar]:
+    """Yield every scalar value under a node, in the file's order."""
     pending = [node]
     while pending:
         current = pending.pop()
