@@ -35,10 +35,10 @@ class Response:
 class Server:
     """Use in `with`. `answer` takes a Request and gives a Response, or None to drop the connection."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, port=0):
         self.answer = answer
         self.requests = []
-        self._http = _QuietServer(("127.0.0.1", 0), _Handler)
+        self._http = _QuietServer(("127.0.0.1", port), _Handler)
         self._http.owner = self
         self.url = f"http://127.0.0.1:{self._http.server_port}"
 
