@@ -1,3 +1,4 @@
+import io
 import json
 
 import cramjam
@@ -9,7 +10,6 @@ from relkit.services.github import attestations
 from relkit.services.github.api import Api
 from relkit.services.github.attestations import fetch_bundles
 from relkit.services.github.releases import Releases
-from relkit.services.github.tags import tag_commit
 from relkit.system.errors import IncompleteError, UsageError
 from tests.support.github import TOKEN, LoopbackGitHub
 from tests.support.server import Response, Server
@@ -106,16 +106,15 @@ def test_only_the_api_and_upload_hosts_get_headers(monkeypatch, url):
 def test_a_link_to_another_host_is_not_followed(github, stranger):
     github.watch = lambda _request: Response(body=[], headers={"Link": f'<{stranger.url}/2>; rel="next"'})
     with pytest.raises(IncompleteError, match="another host"):
-        list(Releases(api_of(github.repository)).all())
+        Releases(api_of(github.repository)).newest()
     assert stranger.requests == []
 
 
-def test_an_upload_address_on_another_host_is_not_used(github, stranger, tmp_path):
+def test_an_upload_address_on_another_host_is_not_used(github, stranger):
     github.upload_root = stranger.url
     releases = Releases(api_of(github.repository))
-    (tmp_path / "a").write_text("a")
     with pytest.raises(IncompleteError, match="another host"):
-        releases.upload(releases.create(tag_name="v1", draft=True), tmp_path / "a")
+        releases.upload(releases.create(tag_name="v1", draft=True), "a", io.BytesIO(b"a"))
     assert stranger.requests == []
 
 
@@ -149,14 +148,14 @@ def test_pages_without_end_are_refused(github, monkeypatch):
     monkeypatch.setattr(api_module, "MOST_PAGES", 3)
     github.watch = lambda _request: Response(body=[], headers={"Link": f'<{github.url}/2>; rel="next"'})
     with pytest.raises(IncompleteError, match="limit of 3 pages"):
-        list(Releases(api_of(github.repository)).all())
+        Releases(api_of(github.repository)).newest()
 
 
 @pytest.mark.parametrize("body", [b"<html>", {}, [1], [{"id": "x"}]])
 def test_a_reply_of_the_wrong_shape_is_named(github, body):
     github.watch = lambda _request: Response(body=body)
     with pytest.raises(IncompleteError, match="the reply from"):
-        list(Releases(api_of(github.repository)).all())
+        Releases(api_of(github.repository)).newest()
 
 
 def test_a_rejected_token_is_explained(github, monkeypatch):
@@ -169,14 +168,14 @@ def test_a_tag_is_peeled_to_its_commit(github):
     github.tags |= {"v1": COMMIT, "cli/v2": COMMIT}
     github.annotate("cli/v2")
     api = api_of(github.repository)
-    assert [tag_commit(api, tag) for tag in ("v1", "cli/v2", "v")] == [COMMIT, COMMIT, None]
+    assert [Releases(api).tag_commit(tag) for tag in ("v1", "cli/v2", "v")] == [COMMIT, COMMIT, None]
 
 
 @pytest.mark.parametrize("kind", ["tag", "tree"])
 def test_a_tag_that_leads_to_no_commit_is_an_error(github, kind):
     github.watch = lambda _request: Response(body={"object": {"type": kind, "sha": COMMIT}})
     with pytest.raises(IncompleteError, match="does not lead to a commit"):
-        tag_commit(api_of(github.repository), "v1")
+        Releases(api_of(github.repository)).tag_commit("v1")
 
 
 def test_bundles_come_from_every_page_inline_or_from_storage(github):

@@ -71,6 +71,7 @@ class GitHubRoutes:
             f"GET {api}/releases/tags/(.+)": lambda _request, tag: self._show(self.published(tag)),
             rf"GET {api}/releases/(\d+)/assets": self._list_assets,
             rf"GET {api}/releases/assets/(\d+)": self._get_asset,
+            f"POST {api}/git/refs": self._create_tag,
             f"POST {api}/releases": self._create,
             rf"PATCH {api}/releases/(\d+)": self._update,
             rf"DELETE {api}/releases/assets/(\d+)": self._delete_asset,
@@ -90,6 +91,15 @@ class GitHubRoutes:
         kind, sha = ("tag", self._annotated[tag]) if tag in self._annotated else ("commit", self.tags[tag])
         return Response(body={"ref": f"refs/tags/{tag}", "object": {"type": kind, "sha": sha}})
 
+    def _create_tag(self, request):
+        tag, commit = request.json["ref"].removeprefix("refs/tags/"), request.json["sha"]
+        if tag in self.tags:
+            return refusal(422, "Reference already exists")
+        if commit in self.other_workflows:
+            return refusal(403, "Resource not accessible by integration")
+        self.tags[tag] = commit
+        return Response(201, self._tag_ref(request, tag).body)
+
     def _tag_object(self, _request, sha):
         tag = next((tag for tag, own in self._annotated.items() if own == sha), None)
         return Response(body={"object": {"type": "commit", "sha": self.tags[tag]}}) if tag else NOT_FOUND
@@ -101,6 +111,9 @@ class GitHubRoutes:
         return Response(body={"attestations": page.body}, headers=page.headers)
 
     def _list_releases(self, request):
+        size = min(int(request.query.get("per_page", 30)), self.page_size)
+        if (int(request.query.get("page", 1)) - 1) * size >= 1000:
+            return refusal(422, "Only the first 1000 results are available.")
         seen = [each for each in reversed(self.releases) if self._may_see(request, each)]
         return self._page(request, [self._describe(each) for each in seen])
 

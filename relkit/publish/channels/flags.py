@@ -14,7 +14,7 @@ from relkit.model.validation import validate
 from relkit.model.version import Version, version_in_tag
 from relkit.publish.channels.state import Change, ChannelState, Move, Pointer, Withdrawal
 from relkit.publish.notes import above_notes, as_markdown_text
-from relkit.services.github.releases import Release, Releases
+from relkit.services.github.releases import GitHubRelease, Releases
 from relkit.system.errors import CheckError
 from relkit.system.parsing import parse_json
 
@@ -93,7 +93,7 @@ class Flags:
         self.releases.update(release, prerelease=False, make_latest="false" if shared else "true")
         return True
 
-    def _withdraw(self, release: Release, entry: Withdrawal) -> bool:
+    def _withdraw(self, release: GitHubRelease, entry: Withdrawal) -> bool:
         if release.prerelease and _withdrawal_in(release):
             return False
         self.releases.update(
@@ -101,27 +101,27 @@ class Flags:
         )
         return True
 
-    def _public(self) -> dict[str, Release]:
+    def _public(self) -> dict[str, GitHubRelease]:
         """This project's releases, by tag."""
         return {
             release.tag_name: release
-            for release in self.releases.all()
+            for release in self.releases.newest()
             if not release.draft and version_in_tag(release.tag_name, self.project.tag_pattern)
         }
 
-    def _full(self, public: dict[str, Release]) -> set[Version]:
+    def _full(self, public: dict[str, GitHubRelease]) -> set[Version]:
         tags = (tag for tag, release in public.items() if not (release.prerelease or _withdrawal_in(release)))
         versions = (version_in_tag(tag, self.project.tag_pattern) for tag in tags)
         return {version for version in versions if version and not version.is_prerelease}
 
 
-def _withdrawal_in(release: Release) -> Withdrawal | None:
+def _withdrawal_in(release: GitHubRelease) -> Withdrawal | None:
     match = _WITHDRAWN.search(above_notes(release.body or ""))
     source = f"the withdrawal in the notes of {release.html_url}"
     return validate(Withdrawal, parse_json(match[1], source), source) if match else None
 
 
-def _with_withdrawal(release: Release, entry: Withdrawal) -> str:
+def _with_withdrawal(release: GitHubRelease, entry: Withdrawal) -> str:
     body = release.body or ""
     if _withdrawal_in(release):
         return body

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from relkit.model import names
 from relkit.publish.verified import VerifiedRelease
-from relkit.services.github.releases import Release, ReleaseAsset, Releases
+from relkit.services.github.releases import GitHubAsset, GitHubRelease, Releases
 from relkit.system import console
 from relkit.system.errors import CheckError, IncompleteError
 from relkit.system.files import file_digest, format_size
@@ -20,7 +20,7 @@ UPLOADS_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Held:
-    asset: ReleaseAsset
+    asset: GitHubAsset
     digest: str | None
     """None for what a broken upload left, and for a file that is no part of the release."""
 
@@ -35,18 +35,18 @@ class _UnequalError(IncompleteError):
 
 
 class Assets:
-    def __init__(self, releases: Releases, hosted: Release, scratch: Path) -> None:
+    def __init__(self, releases: Releases, hosted: GitHubRelease, scratch: Path) -> None:
         self._releases, self._hosted, self._scratch = releases, hosted, scratch
         self._digests: dict[int, str] = {}
 
     def held(self, release: VerifiedRelease) -> dict[str, Held]:
-        def describe(asset: ReleaseAsset) -> Held:
+        def describe(asset: GitHubAsset) -> Held:
             is_ours = asset.name in release.digests or names.is_signature(asset.name)
             return Held(asset, self._digest(asset) if asset.is_whole and is_ours else None)
 
         return {each.asset.name: each for each in parallel_map(describe, self._releases.assets(self._hosted))}
 
-    def differences(self, release: VerifiedRelease) -> tuple[list[ReleaseAsset], list[Path]]:
+    def differences(self, release: VerifiedRelease) -> tuple[list[GitHubAsset], list[Path]]:
         """The assets to delete, and the files to upload. Refuses an asset that is someone else's."""
         held = self.held(release)
         self._refuse_foreign(held, release)
@@ -75,7 +75,7 @@ class Assets:
         if stale or missing:
             retry(attempt, after=_UnequalError)
 
-    def _digest(self, asset: ReleaseAsset) -> str:
+    def _digest(self, asset: GitHubAsset) -> str:
         if asset.digest and asset.digest.startswith("sha256:"):
             return asset.digest.removeprefix("sha256:")
         if asset.id not in self._digests:
@@ -92,7 +92,7 @@ class Assets:
                 "not; delete that from the draft, or list it under build.assets so that it is signed"
             )
 
-    def _delete(self, stale: list[ReleaseAsset]) -> None:
+    def _delete(self, stale: list[GitHubAsset]) -> None:
         if stale and self._releases.by_tag(self._hosted.tag_name):
             raise IncompleteError(f"another run has just published {self._hosted.tag_name}; publish again")
         for asset in stale:
@@ -102,7 +102,8 @@ class Assets:
         """Returns an error that another round may get past."""
         console.say(f"Uploading {file.name} ({format_size(file.stat().st_size)})")
         try:
-            self._releases.upload(self._hosted, file)
+            with file.open("rb") as content:
+                self._releases.upload(self._hosted, file.name, content)
         except HttpError as error:
             # 422 is also the answer for a name that a broken upload still holds.
             if not (error.is_transient or error.status == 422):

@@ -14,7 +14,7 @@ from relkit.publish.hosts.assets import Assets, Held, unequal
 from relkit.publish.hosts.host import other_bytes, require_tag_at
 from relkit.publish.notes import below_own_text, release_notes
 from relkit.publish.verified import VerifiedRelease, verify
-from relkit.services.github.releases import LARGEST_ASSET, MOST_ASSETS, Release, Releases
+from relkit.services.github.releases import LARGEST_ASSET, MOST_ASSETS, GitHubRelease, Releases
 from relkit.services.github.tags import tag_commit
 from relkit.system import console
 from relkit.system.errors import CheckError, IncompleteError
@@ -69,7 +69,7 @@ class GitHubHost:
         require_tag_at(release, commit)
         return {} if commit else {"target_commitish": release.manifest.commit}
 
-    def _already_public(self, release: VerifiedRelease, public: Release) -> VerifiedRelease:
+    def _already_public(self, release: VerifiedRelease, public: GitHubRelease) -> VerifiedRelease:
         held = Assets(self._releases, public, self._scratch).held(release)
         if names.SUMS not in held:
             raise CheckError(
@@ -108,15 +108,15 @@ class GitHubHost:
         what = f"{release.version}, with the signatures that GitHub holds,"
         return verify(self._workspace, folder, what, version=release.version, pins=True)
 
-    def _find_draft(self, tag: str) -> Release | None:
-        drafts = (each for each in self._releases.all() if each.draft and each.tag_name == tag)
+    def _find_draft(self, tag: str) -> GitHubRelease | None:
+        drafts = (each for each in self._releases.newest() if each.draft and each.tag_name == tag)
         return min(drafts, key=lambda draft: draft.id, default=None)
 
-    def _draft(self, release: VerifiedRelease, notes: str, target: Mapping[str, str]) -> Release:
+    def _draft(self, release: VerifiedRelease, notes: str, target: Mapping[str, str]) -> GitHubRelease:
         """A request to make one may take effect and still fail, so each attempt looks first."""
         manifest = release.manifest
 
-        def find_or_create() -> Release:
+        def find_or_create() -> GitHubRelease:
             return self._find_draft(manifest.tag) or self._releases.create(
                 tag_name=manifest.tag,
                 name=f"{manifest.name} {manifest.version}",
@@ -127,7 +127,7 @@ class GitHubHost:
 
         return retry(find_or_create)
 
-    def _make_public(self, release: VerifiedRelease, draft: Release) -> None:
+    def _make_public(self, release: VerifiedRelease, draft: GitHubRelease) -> None:
         """It stays a prerelease until it is promoted to `latest`, which a backport never will be."""
         latest = Flags(self._releases, self._workspace.config.project).latest()
         is_backport = not release.version.is_prerelease and latest is not None and release.version < latest

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from relkit.model.repository import Repository
@@ -33,44 +32,54 @@ _ADVICE = {
 
 @dataclass(frozen=True)
 class Api:
+    """The API of one repository."""
+
     repository: Repository
     root: str
     token: str | None = field(repr=False)
 
     @classmethod
     def of(cls, repository: Repository) -> "Api":
-        """Any server but the environment's own is asked without a token."""
+        """Return the repository's API. Any server but the environment's own is asked without a token."""
         if repository.server != home_server():
             return cls(repository, _usual_root(repository.server), None)
         root = os.environ.get("GITHUB_API_URL") or _usual_root(repository.server)
         return cls(repository, root.rstrip("/"), _token(repository.server))
 
     def require_token(self) -> None:
-        if self.token is None:
-            server = self.repository.server
-            also = (
-                "" if server == home_server() else f", and GITHUB_SERVER_URL to {server} if that is a GitHub"
-            )
-            raise UsageError(f"set GH_TOKEN to a token that may write to {self.repository.url}{also}")
+        """Refuse to go on without a token, before anything is written."""
+        if self.token:
+            return
+        advice = f"set GH_TOKEN to a token that may write to {self.repository.url}"
+        if self.repository.server != home_server():
+            advice += f", and GITHUB_SERVER_URL to {self.repository.server} if that is a GitHub"
+        raise UsageError(advice)
 
     def url(self, path: str) -> str:
+        """Return the address of a path below the repository."""
         return f"{self.root}/repos/{self.repository.path}{path}"
 
     def headers(self, url: str, accept: str = "application/vnd.github+json") -> dict[str, str]:
-        """Replies name further addresses (pages, uploads); one on a foreign host is refused."""
+        """Return a request's headers. Replies name further addresses, so refuse one on a foreign host."""
         server = urlsplit(self.repository.server)
         own = (self.root, f"{server.scheme}://uploads.{server.netloc}")
         if not any(url.lower().startswith(f"{_origin(address)}/") for address in own):
             raise IncompleteError(f"{self.root} pointed to {url}, which is on another host; it was not asked")
-        return {"Accept": accept} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
+        headers = {"Accept": accept}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+        return headers
 
     def find(self, path: str, model: type[Model]) -> Model | None:
-        """None where GitHub has no such thing."""
+        """Read one thing, or return None if GitHub has no such thing."""
         url = self.url(path)
         reply = http.request("GET", url, headers=self.headers(url))
-        return None if reply.status == 404 else read_as(model, _successful(reply).json(), url)
+        if reply.status == 404:
+            return None
+        return read_as(model, _successful(reply).json(), url)
 
     def pages(self, path: str) -> Iterator[Any]:
+        """Yield the JSON of each page of a list. A page is asked for only when it is needed."""
         url = self.url(f"{path}?per_page=100")
         for _ in range(MOST_PAGES):
             reply = _successful(http.request("GET", url, headers=self.headers(url), limit=PAGE_LIMIT))
@@ -81,23 +90,26 @@ class Api:
         raise IncompleteError(f"{self.url(path)} has more than the limit of {MOST_PAGES} pages")
 
     def items(self, path: str, model: type[Model]) -> Iterator[Model]:
+        """Yield the items of a list, across its pages."""
         for page in self.pages(path):
             if not isinstance(page, list):
                 raise IncompleteError(f"the reply from {self.url(path)} is not a list")
             yield from (read_as(model, item, self.url(path)) for item in page)
 
     def send(self, method: str, path: str, body: object = None) -> Reply:
-        """A POST is not repeated here: only its caller can see whether it took effect."""
+        """Send a request. A POST is not repeated, since only the caller can see whether it took effect."""
         url = self.url(path)
         reply = http.request(method, url, headers=self.headers(url), json=body, repeatable=method != "POST")
         return _successful(reply)
 
-    def upload(self, url: str, file: Path) -> None:
+    def upload(self, url: str, content: BinaryIO) -> None:
+        """Send a file to an upload address, once."""
         headers = self.headers(url) | {"Content-Type": "application/octet-stream"}
-        _successful(http.request("POST", url, headers=headers, upload=file, repeatable=False))
+        _successful(http.request("POST", url, headers=headers, upload=content, repeatable=False))
 
 
 def read_as(model: type[Model], data: object, url: str) -> Model:
+    """Read a reply as a model. One of the wrong shape is the server's fault, not the user's."""
     try:
         return validate(model, data, f"the reply from {url}")
     except InputError as error:
@@ -120,7 +132,10 @@ def _usual_root(server: str) -> str:
 
 
 def _token(server: str) -> str | None:
-    for secret in _TOKENS if server == GITHUB else _ENTERPRISE_TOKENS + _TOKENS:
+    candidates: tuple[Secret, ...] = _TOKENS
+    if server != GITHUB:
+        candidates = _ENTERPRISE_TOKENS + _TOKENS
+    for secret in candidates:
         if token := secret.token():
             if not (token.isascii() and token.isprintable()) or " " in token:
                 raise UsageError(f"{secret.variable} holds characters that no token has")

@@ -18,22 +18,22 @@ BUNDLE_LIMIT = 16 * MIB
 TOTAL_LIMIT = 256 * MIB
 
 
-class _Attestation(Record):
+class _StoredAttestation(Record):
     bundle: dict[str, Any] | None = None
     bundle_url: str | None = None
 
 
-class _Page(Record):
-    attestations: tuple[_Attestation, ...]
+class _AttestationPage(Record):
+    attestations: tuple[_StoredAttestation, ...]
 
 
 def fetch_bundles(api: Api, sha256: str) -> list[bytes]:
-    """Each bundle's JSON, unverified. Empty where GitHub has none, or hides the repository."""
+    """Return each bundle's JSON, unverified. There is none where GitHub hides the repository."""
     path = f"/attestations/sha256:{sha256}"
-    listed: list[_Attestation] = []
+    listed: list[_StoredAttestation] = []
     try:
         for page in api.pages(path):
-            listed += read_as(_Page, page, api.url(path)).attestations
+            listed += read_as(_AttestationPage, page, api.url(path)).attestations
             if len(listed) > MOST_ATTESTATIONS:
                 raise IncompleteError(f"{api.url(path)} lists more than the limit of {MOST_ATTESTATIONS}")
     except HttpError as error:
@@ -41,7 +41,7 @@ def fetch_bundles(api: Api, sha256: str) -> list[bytes]:
             raise
     sizes: list[int] = []
 
-    def fetch(attestation: _Attestation) -> bytes:
+    def fetch(attestation: _StoredAttestation) -> bytes:
         bundle = _bundle(attestation)
         sizes.append(len(bundle))
         if sum(sizes) > TOTAL_LIMIT:
@@ -51,7 +51,7 @@ def fetch_bundles(api: Api, sha256: str) -> list[bytes]:
     return parallel_map(fetch, listed)
 
 
-def _bundle(attestation: _Attestation) -> bytes:
+def _bundle(attestation: _StoredAttestation) -> bytes:
     if attestation.bundle is not None:
         return json.dumps(attestation.bundle).encode()
     if attestation.bundle_url is None:

@@ -1,35 +1,49 @@
-"""A repository's releases and their assets."""
+"""A repository's releases, with their assets and tags."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, Literal, TypeVar
 from urllib.parse import quote, urlencode
 
 from pydantic import Field
 
-from relkit.model.manifest import FileName, Record
+from relkit.model.manifest import Commit, FileName, Record
 from relkit.services.github.api import Api, read_as
 from relkit.system import http
-from relkit.system.files import GIB
+from relkit.system.errors import IncompleteError
+from relkit.system.files import GIB, file_digest
 from relkit.system.http import HttpError
+from relkit.system.retry import retry
 
 LARGEST_ASSET = 2 * GIB - 1
 MOST_ASSETS = 1000
+# GitHub may refuse the page after these.
+MOST_LISTED_RELEASES = 1000
+MOST_NESTED_TAGS = 10
+
+Outcome = TypeVar("Outcome")
 
 
-class Release(Record):
+class GitHubRelease(Record):
+    """A release or a draft, as the API describes it."""
+
     id: int
     tag_name: str
     target_commitish: str
     draft: bool
     prerelease: bool
+    immutable: bool = False
     body: str | None = None
     html_url: str
     upload_url: str
 
 
-class ReleaseAsset(Record):
+class GitHubAsset(Record):
+    """A file of a release, as the API describes it."""
+
     id: int
     name: FileName
     size: int = Field(ge=0)
@@ -40,70 +54,163 @@ class ReleaseAsset(Record):
 
     @property
     def is_whole(self) -> bool:
-        """A broken upload leaves an asset in another state."""
+        """Whether its upload ended well. One that broke, or is running, leaves another state."""
         return self.state == "uploaded"
 
 
-@dataclass(frozen=True)
+class _GitObject(Record):
+    type: Literal["commit", "tag", "tree", "blob"]
+    sha: Commit
+
+
+class _GitReference(Record):
+    object: _GitObject
+
+
+class _LagError(HttpError):
+    """GitHub does not show something that is known to exist. Its reads lag behind its writes."""
+
+
 class Releases:
-    api: Api
+    """Reads and writes the releases of one repository."""
+
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self._tags_seen_public: set[str] = set()
+        self._computed_digests: dict[int, str] = {}
 
     def require_visible(self) -> None:
-        """GitHub answers "not found" for a repository that the token cannot see, as for a missing release."""
+        """Refuse a repository that the token cannot see, in which every release would seem to be missing."""
         self.api.send("GET", "")
 
-    def by_tag(self, tag: str) -> Release | None:
-        """Never a draft."""
-        return self.api.find(f"/releases/tags/{quote(tag, safe='')}", Release)
+    def by_tag(self, tag: str, *, is_expected: bool = False) -> GitHubRelease | None:
+        """Return the tag's public release, or None. Wait for one that is expected, or was seen before."""
 
-    def latest(self) -> Release | None:
-        return self.api.find("/releases/latest", Release)
+        def look() -> GitHubRelease | None:
+            release = self.api.find(f"/releases/tags/{quote(tag, safe='')}", GitHubRelease)
+            if release:
+                self._tags_seen_public.add(tag)
+            elif is_expected or tag in self._tags_seen_public:
+                raise _LagError(f"GitHub does not show {tag} as public; run this again", is_transient=True)
+            return release
 
-    def all(self) -> Iterator[Release]:
-        """Drafts too, for a token that may write."""
-        return self.api.items("/releases", Release)
+        return retry(look, after=_LagError)
 
-    def assets(self, release: Release) -> list[ReleaseAsset]:
-        return list(self.api.items(f"/releases/{release.id}/assets", ReleaseAsset))
+    def latest(self) -> GitHubRelease | None:
+        """Return the release that GitHub calls the latest, if there is one."""
+        return self.api.find("/releases/latest", GitHubRelease)
 
-    def download(self, asset: ReleaseAsset, destination: Path, *, limit: int = LARGEST_ASSET) -> None:
-        """Only the API serves a private or draft asset; without a token the web address spares its quota."""
-        if self.api.token is None:
-            http.download(asset.browser_download_url, destination, limit=limit)
-        else:
+    def newest(self, count: int = MOST_LISTED_RELEASES) -> list[GitHubRelease]:
+        """List the newest releases, with the drafts if the token may write. Pages are large: ask for few."""
+        return list(islice(self.api.items("/releases", GitHubRelease), count))
+
+    def assets(self, release: GitHubRelease) -> list[GitHubAsset]:
+        """List a release's assets, those that are not whole too."""
+        return _despite_lag(lambda: list(self.api.items(f"/releases/{release.id}/assets", GitHubAsset)))
+
+    def download(self, asset: GitHubAsset, destination: Path, *, limit: int = LARGEST_ASSET) -> None:
+        """Download an asset. Only the API serves a private one; the web address spares the API's quota."""
+        url, headers = asset.browser_download_url, {}
+        if self.api.token:
             url = self.api.url(f"/releases/assets/{asset.id}")
             headers = self.api.headers(url, accept="application/octet-stream")
-            http.download(url, destination, limit=limit, headers=headers)
+        _despite_lag(lambda: http.download(url, destination, limit=limit, headers=headers))
 
-    def create(self, **fields: object) -> Release:
-        return self._write("POST", "/releases", fields, "")
+    def sha256(self, asset: GitHubAsset) -> str:
+        """Return the digest that GitHub states for an asset. Where it states none, download the asset."""
+        if asset.digest and asset.digest.startswith("sha256:"):
+            return asset.digest.removeprefix("sha256:")
+        if asset.id not in self._computed_digests:
+            with TemporaryDirectory(prefix="relkit-") as scratch:
+                self.download(asset, Path(scratch, "asset"))
+                self._computed_digests[asset.id] = file_digest(Path(scratch, "asset"))
+        return self._computed_digests[asset.id]
 
-    def update(self, release: Release, **fields: object) -> Release:
-        # A draft that is edited without its tag loses it.
-        tag = {"tag_name": release.tag_name} if release.draft else {}
-        return self._write("PATCH", f"/releases/{release.id}", tag | fields, release.target_commitish)
+    def create(self, **fields: object) -> GitHubRelease:
+        """Make a release or a draft."""
+        return self._write("POST", "/releases", fields)
 
-    def upload(self, release: Release, file: Path) -> None:
-        self.api.upload(f"{release.upload_url.partition('{')[0]}?{urlencode({'name': file.name})}", file)
+    def update(self, release: GitHubRelease, **fields: object) -> GitHubRelease:
+        """Change some fields of a release."""
+        if release.draft:
+            # A draft that is edited without its tag loses it.
+            fields["tag_name"] = release.tag_name
+        try:
+            return _despite_lag(lambda: self._write("PATCH", f"/releases/{release.id}", fields))
+        except HttpError as error:
+            _explain_refusal_at(release.target_commitish, error)
+            raise
 
-    def delete_asset(self, asset: ReleaseAsset) -> None:
+    def upload(self, release: GitHubRelease, name: str, content: BinaryIO) -> None:
+        """Add an asset. The request is not repeated after a fault, since it may have taken effect."""
+        url = f"{release.upload_url.partition('{')[0]}?{urlencode({'name': name})}"
+        _despite_lag(lambda: self.api.upload(url, content))
+
+    def delete_asset(self, asset: GitHubAsset) -> None:
+        """Delete an asset, unless it is gone already."""
         try:
             self.api.send("DELETE", f"/releases/assets/{asset.id}")
         except HttpError as error:
-            # An earlier attempt may have deleted it and lost its reply.
             if error.status != 404:
                 raise
 
-    def _write(self, method: str, path: str, fields: Mapping[str, object], old_target: str) -> Release:
+    def tag_commit(self, tag: str) -> str | None:
+        """Return the commit behind a tag, through any annotated tags, or None if there is no such tag."""
+        reference = self.api.find(f"/git/ref/tags/{quote(tag)}", _GitReference)
+        if reference is None:
+            return None
+        for _ in range(MOST_NESTED_TAGS):
+            if reference is None or reference.object.type != "tag":
+                break
+            reference = self.api.find(f"/git/tags/{reference.object.sha}", _GitReference)
+        if reference is None or reference.object.type != "commit":
+            raise IncompleteError(f"the tag {tag} of {self.api.repository.url} does not lead to a commit")
+        return reference.object.sha
+
+    def ensure_tag(self, tag: str, commit: str) -> str:
+        """Make the tag at the commit unless it exists, and return the commit that it points at."""
+
+        def find_or_create() -> str:
+            if existing := self.tag_commit(tag):
+                return existing
+            try:
+                self.api.send("POST", "/git/refs", {"ref": f"refs/tags/{tag}", "sha": commit})
+            except HttpError as error:
+                _explain_refusal_at(commit, error)
+                # 422 is the answer if another run has just made it, or if GitHub lacks the commit.
+                raise HttpError(
+                    f"cannot make the tag {tag} at {commit}: {error}",
+                    error.status,
+                    is_transient=error.is_transient or error.status == 422,
+                ) from error
+            return commit
+
+        return retry(find_or_create)
+
+    def _write(self, method: str, path: str, fields: Mapping[str, object]) -> GitHubRelease:
+        reply = self.api.send(method, path, fields)
+        return read_as(GitHubRelease, reply.json(), reply.url)
+
+
+def _despite_lag(request: Callable[[], Outcome]) -> Outcome:
+    """Repeat a request about something that is known to exist, if the answer is "not found"."""
+
+    def attempt() -> Outcome:
         try:
-            reply = self.api.send(method, path, fields)
+            return request()
         except HttpError as error:
-            target = str(fields.get("target_commitish", old_target))
-            if error.status not in (403, 404) or not re.fullmatch("[0-9a-f]{40}", target):
+            if error.status != 404:
                 raise
-            raise HttpError(
-                f"{error}\nGitHub also refuses a release at {target} if that commit's workflows differ from "
-                "the default branch's; run this with a token that may change workflows, which a job's cannot",
-                error.status,
-            ) from error
-        return read_as(Release, reply.json(), reply.url)
+            raise _LagError(str(error), error.status, is_transient=True) from error
+
+    return retry(attempt, after=_LagError)
+
+
+def _explain_refusal_at(target: str, error: HttpError) -> None:
+    """Raise the error again with its likely cause, if GitHub refused a write that names a commit."""
+    if error.status in (403, 404) and re.fullmatch("[0-9a-f]{40}", target):
+        raise HttpError(
+            f"{error}\nGitHub also refuses a tag or release at {target} if that commit's workflows differ "
+            "from the default branch's; use a token that may change workflows, which a job's cannot",
+            error.status,
+        ) from error

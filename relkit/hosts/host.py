@@ -1,0 +1,112 @@
+"""What every host does, and what it is given to publish."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, Self
+
+from relkit.model import names
+from relkit.system.errors import CheckError, IncompleteError
+from relkit.system.files import GIB, MIB, file_digest, open_regular
+
+FILE_LIMIT = 8 * GIB
+SIGNATURE_LIMIT = 32 * MIB
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A release to make public. Its files lie in `folder`, but `digests` says which, and with what bytes."""
+
+    folder: Path
+    digests: Mapping[str, str]
+    """The SHA-256 of every file, the sums and signatures too."""
+    commit: str
+    title: str
+    notes: Callable[[str], str]
+    """Returns the text for the release's page, given the text that is there already."""
+    is_prerelease: Callable[[], bool]
+    """Asked as the release becomes public, by a host that has such a flag."""
+    accepts_signatures: Callable[[Mapping[str, Path]], bool]
+    """Tells whether these files, left by an earlier run, may stand in for the release's own signatures."""
+
+    @property
+    def digest(self) -> str:
+        """The digest of SHA256SUMS, which tells this build from any other."""
+        return self.digests[names.SUMS]
+
+    def copy(self, name: str, target: BinaryIO) -> None:
+        """Copy one file, and refuse it if the bytes that were copied are not the verified ones."""
+        copy_verified(self.folder / name, self.digests[name], target)
+
+
+class Host(ABC):
+    """The place of one release."""
+
+    address: str
+    """Where a person finds the release."""
+
+    @classmethod
+    @abstractmethod
+    def at(cls, address: str) -> Self | None:
+        """Return the host for an address, or None if the address is for another kind."""
+
+    @abstractmethod
+    def is_public(self) -> bool:
+        """Tell whether a release is there for users to fetch."""
+
+    @abstractmethod
+    def list_files(self) -> Mapping[str, int] | None:
+        """Return the size of each file by its name, or None if this kind of host cannot list."""
+
+    @abstractmethod
+    def fetch(self, name: str, destination: Path, limit: int) -> bool:
+        """Write a file of at most `limit` bytes, whole or not at all. Return False if the host lacks it."""
+
+    @abstractmethod
+    def put(self, upload: Upload, *, dry_run: bool) -> None:
+        """Make a release public, whole or not at all, and never change one that is public.
+
+        Another run may come first, so the caller reads back what the host holds.
+        """
+
+    def digest(self, name: str) -> str | None:
+        """Return the SHA-256 of a file, or None if the host lacks it."""
+        with TemporaryDirectory(prefix="relkit-") as scratch:
+            copy = Path(scratch, "copy")
+            if not self.fetch(name, copy, FILE_LIMIT):
+                return None
+            return file_digest(copy)
+
+    def require_tag_at(self, commit: str) -> None:  # noqa: B027  (most hosts have no tags)
+        """Refuse a release whose tag, on this host, points at another commit."""
+
+    def can_become_draft(self) -> bool:
+        """Tell whether the public release can be taken back and published again with nothing lost."""
+        return False
+
+
+def copy_verified(source: Path, digest: str, target: BinaryIO) -> None:
+    """Copy a file, and refuse it unless the very bytes that were copied have this SHA-256."""
+    copied = hashlib.sha256()
+    with open_regular(source) as file:
+        try:
+            while chunk := file.read(MIB):
+                copied.update(chunk)
+                target.write(chunk)
+            target.flush()
+        except OSError as error:
+            raise IncompleteError(f"cannot copy {source}: {error.strerror}") from error
+    if copied.hexdigest() != digest:
+        raise CheckError(f"{source} changed after it was verified; find out what changed it, and build again")
+
+
+def require_tag_at(tag: str, found: str | None, built: str) -> None:
+    """Refuse a tag that exists at another commit than the one that was built."""
+    if found not in (None, built):
+        raise CheckError(
+            f"the tag {tag} points at {found}, but the release was built from {built}; "
+            "build it from the tag, or release another version"
+        )
