@@ -3,17 +3,18 @@
 Credentials never follow a redirect, and HTTPS never becomes HTTP.
 """
 
+from __future__ import annotations
+
 import io
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
+from http import HTTPStatus
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import httpx
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from relkit.system import console
 from relkit.system.errors import IncompleteError, InputError, UsageError
@@ -23,6 +24,10 @@ from relkit.system.parsing import parse_json
 from relkit.system.retry import ATTEMPTS, retry
 from relkit.system.staging import atomic_file
 from relkit.system.urls import is_secure, proxy_for
+
+# Slow to import, so only a command that connects does.
+if TYPE_CHECKING:
+    import httpx
 
 LONGEST_WAIT = 300
 MOST_REDIRECTS = 10
@@ -59,9 +64,9 @@ class Reply:
         except InputError as error:
             raise HttpError(str(error), is_transient=True) from error
 
-    def require_success(self) -> "Reply":
+    def require_success(self) -> Reply:
         """Return this reply if its status is 2xx, or raise an HttpError that quotes the server."""
-        if not httpx.codes.is_success(self.status):
+        if not 200 <= self.status < 300:
             said = " ".join(self.body[:300].decode(errors="replace").split())
             raise HttpError(f"{self.url} answered {self.status} {said}".strip(), self.status)
         return self
@@ -108,7 +113,7 @@ def download(url: str, destination: Path, *, limit: int, headers: Mapping[str, s
             )
 
         reply = _with_retries(exchange, repeatable=True).require_success()
-        if reply.status != httpx.codes.OK:
+        if reply.status != HTTPStatus.OK:
             raise HttpError(f"{url} answered {reply.status}, not the whole file", reply.status)
 
 
@@ -139,12 +144,12 @@ class _RateLimitError(IncompleteError):
 
 
 def _is_server_fault(status: int | None) -> bool:
-    return status is not None and (status >= 500 or status == httpx.codes.REQUEST_TIMEOUT)
+    return status is not None and (status >= 500 or status == HTTPStatus.REQUEST_TIMEOUT)
 
 
 def _rate_limit_wait(reply: Reply) -> float | None:
     """Return the seconds that the server asks for, or None if the reply is no rate limit."""
-    if reply.status not in (httpx.codes.FORBIDDEN, httpx.codes.TOO_MANY_REQUESTS):
+    if reply.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
         return None
     if (after := reply.headers.get("retry-after", "")).isdecimal():
         return float(after)
@@ -154,7 +159,7 @@ def _rate_limit_wait(reply: Reply) -> float | None:
     # GitHub may send no header with these, and asks for a minute's wait.
     if b"secondary rate limit" in reply.body:
         return 60
-    if reply.status == httpx.codes.TOO_MANY_REQUESTS:
+    if reply.status == HTTPStatus.TOO_MANY_REQUESTS:
         return 0
     return None
 
@@ -181,6 +186,8 @@ class _Transfer:
         self, method: str, headers: Mapping[str, str], json: object, take: Callable[[httpx.Response], Reply]
     ) -> Reply:
         """Send the request, and hand the final response to `take`."""
+        import httpx
+
         if not is_secure(self._url):
             raise UsageError(f"{self._url} is neither HTTPS nor on loopback")
         console.detail(f"{method} {self._url}")
@@ -212,7 +219,7 @@ class _Transfer:
 
     def save(self, response: httpx.Response, file: BinaryIO, label: str) -> Reply:
         """Take a 200 response into the file, and any other into memory."""
-        if response.status_code != httpx.codes.OK:
+        if response.status_code != HTTPStatus.OK:
             self._limit = REPLY_LIMIT
             return self.read(response)
         with console.byte_progress(label, _announced_size(response)) as advance:
@@ -257,6 +264,8 @@ def _follow_redirects(first: httpx.Request) -> httpx.Response:
 
 @cache
 def _client(proxy: str | None) -> httpx.Client:
+    import httpx
+
     # With a transport of its own, httpx reads no proxy variable; it fails on usual values of NO_PROXY.
     try:
         transport = httpx.HTTPTransport(proxy=proxy)
