@@ -7,6 +7,11 @@ from urllib.parse import quote
 
 from relkit.model.manifest import Asset, Completion, Contents, Manifest
 
+# A later relkit may write other words into release.json. What has one is passed over.
+_KNOWN_FORMATS = ("tar.gz", "zip")
+_KNOWN_LIBCS = (None, "glibc", "musl", "static")
+_KNOWN_SHELLS = ("bash", "zsh", "fish", "powershell")
+
 _COMPLETION_PLACES = {
     "bash": "bash-completion/completions/{}",
     "zsh": "zsh/site-functions/_{}",
@@ -15,7 +20,9 @@ _COMPLETION_PLACES = {
 
 
 @dataclass(frozen=True)
-class Build:
+class InstallableBuild:
+    """One target's archive: which machines get it, where it is, and what to install from it."""
+
     target: str
     os: str
     arch: str
@@ -35,40 +42,51 @@ class Build:
 
     @property
     def shared_files(self) -> list[tuple[str, str]]:
-        """Each man page and completion script, and its place under a `share` folder."""
-        pages = [(path, f"man/man{man_section(path)}/{PurePosixPath(path).name}") for path in self.man]
-        return pages + [
-            (completion.path, _COMPLETION_PLACES[completion.shell].format(completed_command(completion)))
-            for completion in self.completions
-            if completion.shell in _COMPLETION_PLACES
-        ]
+        """Return each man page and completion script, with its place under a `share` folder."""
+        files = [(page, f"man/man{man_section(page)}/{PurePosixPath(page).name}") for page in self.man]
+        for completion in self.completions:
+            if place := _COMPLETION_PLACES.get(completion.shell):
+                files.append((completion.path, place.format(completed_command(completion))))
+        return files
 
 
-def builds_of(manifest: Manifest) -> list[Build]:
-    """In order of preference: where two run on a machine, the one that is not for musl comes first."""
-    archives = sorted(
-        manifest.archives, key=lambda asset: (asset.os, asset.arch, _for_musl(asset), asset.name)
-    )
-    return [_build(manifest, asset, asset.contents) for asset in archives if asset.contents]
+def installable_builds(manifest: Manifest) -> list[InstallableBuild]:
+    """Return the builds in order of preference: of two that run on a machine, the one for musl is last."""
+    archives = [asset for asset in manifest.archives if _is_installable(asset)]
+    archives.sort(key=lambda asset: (asset.os or "", asset.arch or "", _is_for_musl(asset), asset.name))
+    return [
+        _describe(manifest, asset, asset.contents, _libc_served(asset, archives))
+        for asset in archives
+        if asset.contents
+    ]
 
 
 def man_section(path: str) -> str:
-    section = re.search(r"\.([1-9])[a-z]*(\.gz)?$", path)
-    return section[1] if section else "1"
+    """Return the section that a man page's name gives, or 1."""
+    if section := re.search(r"\.([1-9])[a-z]*(\.gz)?$", path):
+        return section[1]
+    return "1"
 
 
 def completed_command(completion: Completion) -> str:
+    """Return the command that a completion script is named for."""
     name = PurePosixPath(completion.path).name
     return re.sub(r"\.(bash|zsh|fish|ps1)$", "", name).removeprefix("_")
 
 
-def _build(manifest: Manifest, asset: Asset, contents: Contents) -> Build:
+def _is_installable(asset: Asset) -> bool:
+    if asset.contents is None:
+        return False
+    return asset.contents.format in _KNOWN_FORMATS and asset.libc in _KNOWN_LIBCS
+
+
+def _describe(manifest: Manifest, asset: Asset, contents: Contents, libc: str) -> InstallableBuild:
     url, *mirrors = (f"{base}/{quote(asset.name, safe='+@')}" for base in (manifest.url, *manifest.mirrors))
-    return Build(
+    return InstallableBuild(
         target=asset.target or asset.name,
         os=asset.os or "",
         arch=asset.arch or "",
-        libc=_libc(manifest, asset),
+        libc=libc,
         glibc=asset.glibc or "",
         archive=asset.name,
         url=url,
@@ -79,20 +97,21 @@ def _build(manifest: Manifest, asset: Asset, contents: Contents) -> Build:
         folder=contents.folder or "",
         binaries=contents.binaries,
         man=contents.man,
-        completions=contents.completions,
+        completions=tuple(script for script in contents.completions if script.shell in _KNOWN_SHELLS),
     )
 
 
-def _libc(manifest: Manifest, asset: Asset) -> str:
+def _libc_served(asset: Asset, archives: list[Asset]) -> str:
     if asset.libc in ("glibc", "musl"):
         return asset.libc
+    if _is_for_musl(asset):
+        return ""
     # A static build runs anywhere, but gives way on musl to a static one that was made for musl.
-    gives_way = not _for_musl(asset) and any(
-        (other.os, other.arch, other.libc) == (asset.os, asset.arch, "static") and _for_musl(other)
-        for other in manifest.archives
-    )
-    return "glibc" if gives_way else ""
+    for other in archives:
+        if (other.os, other.arch, other.libc) == (asset.os, asset.arch, "static") and _is_for_musl(other):
+            return "glibc"
+    return ""
 
 
-def _for_musl(asset: Asset) -> bool:
+def _is_for_musl(asset: Asset) -> bool:
     return asset.libc == "musl" or "musl" in (asset.target or "")

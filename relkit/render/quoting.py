@@ -4,15 +4,18 @@ import re
 
 
 def one_line(text: str) -> str:
-    """Prose with single spaces, and none of the control characters that a terminal obeys."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    """Return prose with single spaces, and none of the control characters that a terminal obeys."""
+    controls = {ord(letter): " " for letter in text if not letter.isprintable()}
+    return " ".join(text.translate(controls).split())
 
 
 def comment(text: str) -> str:
+    """Escape text so that it stays on a comment's line."""
     return text.encode("unicode_escape").decode()
 
 
 def sh(text: str) -> str:
+    """Quote text as one word of a POSIX shell."""
     if re.fullmatch(r"[\n -~]*", text) and not re.search(r"['$`\\]|^~", text):
         return f"'{text}'"
     octal = re.sub(rb"[^A-Za-z0-9 .,:/_]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
@@ -20,17 +23,21 @@ def sh(text: str) -> str:
 
 
 def powershell(text: str) -> str:
+    """Quote text as a PowerShell expression."""
     if re.fullmatch(r"[ -~]*", text):
         return "'" + text.replace("'", "''") + "'"
     # PowerShell reads curly quotes as quotes, and 5.1 has no escape for them in a string.
-    units = text.encode("utf-16-be").hex(" ", 2).split()
-    escaped = (
-        chr(int(unit, 16)) if re.fullmatch("00[67][1-9]|0020", unit) else rf"\u{unit}" for unit in units
-    )
-    return f"([regex]::Unescape('{''.join(escaped)}'))"
+    escaped = re.sub("[^a-z ]", _as_utf16_escapes, text)
+    return f"([regex]::Unescape('{escaped}'))"
+
+
+def _as_utf16_escapes(letter: re.Match[str]) -> str:
+    units = letter[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(rf"\u{unit}" for unit in units)
 
 
 def ruby(text: str) -> str:
+    """Quote text as a Ruby string in which nothing is interpolated."""
     escaped = re.sub(r'["\\]|#(?=[{$@])', r"\\\g<0>", text)
     return '"' + re.sub(r"[^ -~]", lambda letter: rf"\u{{{ord(letter[0]):x}}}", escaped) + '"'
 

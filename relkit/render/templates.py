@@ -7,19 +7,27 @@ from pathlib import Path
 import jinja2
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds the templates inside the package; a checkout holds them beside it.
-_FOLDER = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
 
 
 def environment(filters: Mapping[str, Callable[..., str]]) -> jinja2.Environment:
-    """Tags are `<% %>`, `<< >>` and `<# #>`, as shells, Ruby and workflows have their own uses for braces."""
+    """Return the Jinja environment with these filters.
+
+    Tags are `<% %>`, `<< >>` and `<# #>`, as shells, Ruby and workflows have their own uses for braces.
+    """
     return _environment(tuple(filters.items()))
+
+
+def _templates_folder() -> Path:
+    """A wheel holds the templates inside the package; a checkout holds them beside it."""
+    if (_PACKAGE / "templates").is_dir():
+        return _PACKAGE / "templates"
+    return _PACKAGE.parent / "templates"
 
 
 @cache
 def _environment(filters: tuple[tuple[str, Callable[..., str]], ...]) -> jinja2.Environment:
-    made = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
+    jinja = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_templates_folder()),
         undefined=jinja2.StrictUndefined,
         block_start_string="<%",
         block_end_string="%>",
@@ -31,5 +39,5 @@ def _environment(filters: tuple[tuple[str, Callable[..., str]], ...]) -> jinja2.
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    made.filters.update(filters)
-    return made
+    jinja.filters.update(filters)
+    return jinja

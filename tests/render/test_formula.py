@@ -2,8 +2,7 @@
 
 import pytest
 
-from relkit.render.formula import render_formula
-from relkit.render.packages import package_name
+from relkit.render.packages import package_name, render_formula
 from relkit.system.errors import InputError
 from tests.support.commands import run
 from tests.support.needs import CHECKOUT, program

@@ -3,7 +3,7 @@ import json
 import jsonschema
 import pytest
 
-from relkit.render.scoop import render_scoop
+from relkit.render.packages import render_scoop
 from tests.support.needs import shared_data
 from tests.support.sample_release import HOSTILE_TEXT, sample_release, sha256
 
