@@ -3,7 +3,7 @@
   description: Fails on an action, reusable workflow or image that is not pinned. Works offline.
   entry: relkit verify --workflows --quiet
   language: python
-  files: &files (?i)(^|/)(\.github/workflows/[^/]+\.ya?ml|action\.ya?ml|relkit\.toml)$
+  files: &files (?i)(^|/)(\.github/workflows/[^/]+\.ya?ml|action\.ya?ml|[^/]*dockerfile|dockerfile\.[^/]+|relkit\.toml)$
   pass_filenames: false
 
 - id: relkit-pin

@@ -1,14 +1,17 @@
+"""`relkit pin`"""
+
+import uuid
 from pathlib import Path
 
 import click
 
 from relkit.model.report import Status
-from relkit.pins.change import diff
-from relkit.pins.fix import plan_pins
+from relkit.pins.fix.plan import plan_pins
 from relkit.report.actions import in_actions
 from relkit.report.wording import describe
 from relkit.system import console
 from relkit.system.errors import IncompleteError
+from relkit.system.secrets import mask_secrets
 
 
 @click.command()
@@ -31,27 +34,36 @@ def command(paths: tuple[Path, ...], dry_run: bool) -> None:
         for change in plan.changes:
             change.apply()
     elif plan.changes:
-        _print_diff(diff(plan.changes))
+        _print_diff(plan.diff())
     for result in plan.report.results:
         if result.status is Status.PASS and not dry_run:
             console.say(console.printable(describe(result)))
         elif result.status is Status.UNCHECKED:
             console.warn(console.printable(describe(result)))
     pinned, left = plan.report.count(Status.PASS), plan.report.count(Status.UNCHECKED)
-    count = f"{_some(pinned, 'reference')} in {_some(len(plan.changes), 'file')}"
+    count = f"{_count_of(pinned, 'reference')} in {_count_of(len(plan.changes), 'file')}"
     if dry_run:
         console.say(f"Would pin {count}")
     else:
         console.result(f"Pinned {count}")
     if left:
-        raise IncompleteError(f"could not pin everything; see the {_some(left, 'warning')} above")
+        raise IncompleteError(f"could not pin everything; see the {_count_of(left, 'warning')} above")
 
 
-def _print_diff(text: str) -> None:
-    lines = text.removesuffix("\n").split("\n")
-    # The runner would obey a workflow command in the diff. Elsewhere it is exact, so that it applies.
-    console.result("\n".join(map(console.printable, lines) if in_actions() else lines))
+def _print_diff(diff: str) -> None:
+    text = diff.removesuffix("\n")
+    if in_actions() and any(console.printable(line) != line for line in text.split("\n")):
+        # The runner would obey a workflow command in the diff. `git apply` passes over these two lines.
+        marker = uuid.uuid4().hex
+        text = f"::stop-commands::{marker}\n{text}\n::{marker}::"
+    console.exact_result(text)
+    if mask_secrets(diff) != diff:
+        raise IncompleteError(
+            "a secret beside a pin is masked, so this diff will not apply; run `relkit pin`"
+        )
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def _count_of(count: int, noun: str) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"

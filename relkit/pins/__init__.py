@@ -1,1 +1,1 @@
-"""Finds, judges and rewrites references in workflows."""
+"""Finds, checks and fixes the pins of the actions and images that workflows use."""

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from relkit import git
 from relkit.config.ci import is_git_source
 from relkit.model.repository import Repository
-from relkit.pins.refs import Refs
+from relkit.pins.remote import Refs
 from relkit.services.github.api import Api
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, UsageError

@@ -1,8 +1,11 @@
 import json
+import os
+import sys
 
 import pytest
 
-from relkit.pins import batches
+from relkit.pins.check import run
+from tests.support import commands
 from tests.support.needs import shared_data
 from tests.support.repositories import commit, write_files
 from tests.support.workflows import (
@@ -207,10 +210,76 @@ def test_a_local_action_that_is_not_in_the_repository_is_unchecked(tmp_path, use
     assert statuses(check(tmp_path / "repo").exits(3)) == [(uses, "unchecked")]
 
 
-def test_a_dockerfile_is_a_warning_since_its_base_images_are_not_read(tmp_path):
-    files = {CI: workflow("./bare"), "bare/Dockerfile": "", "action.yml": "runs: {image: ci/Dockerfile}\n"}
-    write_files(tmp_path, files)
-    assert statuses(check(tmp_path).exits(0)) == [("./bare", "warn"), ("ci/Dockerfile", "warn")]
+def checkout(inputs="", more=""):
+    return f"  - {{uses: actions/checkout@{SHA}, with: {{{inputs}}}{more}}}"
+
+
+LOCAL = "  - uses: ./tools/x"
+PULL_REQUEST_HEAD = "ref: '${{ github.event.pull_request.head.sha }}'"
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        ([checkout(), LOCAL], "pass"),
+        ([checkout("repository: '${{ github.repository }}', ref: '${{github.sha}}'"), LOCAL], "pass"),
+        ([checkout(PULL_REQUEST_HEAD), LOCAL], "pass"),
+        ([checkout("repository: c/d"), LOCAL], "unchecked"),
+        ([checkout("Ref: main"), LOCAL], "unchecked"),
+        ([checkout("ref: '${{ inputs.ref }}'"), LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: ./Tools/"), LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: tools\\x"), LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: '${{ github.workspace }}/tools'"), LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: '${{ inputs.path }}'"), LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: /home/runner/work/a/a"), LOCAL], "unchecked"),
+        ([checkout("'${{ insert }}': '${{ fromJSON(vars.A) }}'"), LOCAL], "unchecked"),
+        ([f"  - parallel: [{checkout('repository: c/d')[4:]}]", LOCAL], "unchecked"),
+        ([checkout("repository: c/d, path: tool"), LOCAL], "pass"),
+        ([checkout("repository: c/d, path: 'other/${{ inputs.path }}'"), LOCAL], "pass"),
+        ([checkout("repository: c/d"), "  - uses: $/tools/x"], "pass"),
+        ([LOCAL, checkout("repository: c/d")], "pass"),
+        ([checkout("repository: c/d"), checkout(), LOCAL], "pass"),
+        ([checkout("repository: c/d"), checkout(more=", if: inputs.a"), LOCAL], "unchecked"),
+        ([checkout("path: own"), "  - uses: ./own/tools/x"], "pass"),
+        ([checkout("path: tools"), LOCAL], "unchecked"),
+    ],
+)
+def test_a_local_action_under_another_checkout_is_unchecked(tmp_path, steps, status):
+    write_files(tmp_path, {"tools/x/action.yml": NODE_ACTION})
+    found = statuses(check_text(tmp_path, job("steps:", *steps)))
+    assert [status for subject, status in found if subject.endswith("tools/x")] == [status]
+
+
+@pytest.mark.parametrize(
+    "on", ["pull_request_target", "[push, pull_request_target]", "{pull_request_target: }"]
+)
+def test_a_strangers_pull_request_is_not_the_files_that_were_checked(tmp_path, on):
+    write_files(tmp_path, {"tools/x/action.yml": NODE_ACTION})
+    text = job("steps:", checkout(PULL_REQUEST_HEAD), LOCAL).replace("push", on)
+    assert "line 5 checks out another repository or ref" in check_text(tmp_path, text).exits(3).stdout
+
+
+def test_worker_processes_import_nothing_from_the_checkout(tmp_path):
+    """Windows and macOS start each worker as a new Python, which looks in its current folder first."""
+    program = """if __name__ == "__main__":
+        import multiprocessing
+        from relkit.pins.check import run as pins
+        multiprocessing.set_start_method("spawn")
+        pins.SMALLEST_BATCH, pins.cores = 1, lambda: 2
+        raise SystemExit(pins.check_workflows([]).exit_code)"""
+    planted = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    files = {CI: workflow(f"a/b@{SHA}"), "action.yml": NODE_ACTION, "multiprocessing.py": planted}
+    write_files(tmp_path / "checkout", files)
+    write_files(tmp_path, {"program.py": program})
+    commands.run(sys.executable, tmp_path / "program.py", cwd=tmp_path / "checkout").exits(0)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_no_program_of_the_checkout_is_run(tmp_path):
+    commit(tmp_path, {CI: workflow(f"a/b@{SHA}"), "git": "#!/bin/sh\ntouch ran\n"})
+    (tmp_path / "git").chmod(0o755)
+    check(tmp_path, env={"PATH": f".::{os.environ['PATH']}"}).exits(0)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_files_shared_among_processes_give_the_same_report(tmp_path, monkeypatch):
@@ -218,8 +287,8 @@ def test_files_shared_among_processes_give_the_same_report(tmp_path, monkeypatch
     config = '[pins]\nignore = [{ uses = "a/b@v3", reason = "ours" }]\n'
     write_files(tmp_path, files | {CI: "[", "x/action.yml": composite("c/d@v1"), "relkit.toml": config})
     alone = check(tmp_path, ".github").exits(1).json
-    monkeypatch.setattr(batches, "SMALLEST_BATCH", 2)
-    monkeypatch.setattr(batches, "cores", lambda: 3)
+    monkeypatch.setattr(run, "SMALLEST_BATCH", 2)
+    monkeypatch.setattr(run, "cores", lambda: 3)
     assert check(tmp_path, ".github").exits(1).json == alone
     assert len(alone["results"]) == 16
 

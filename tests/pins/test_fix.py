@@ -1,9 +1,10 @@
+import re
 import stat
 import threading
 
 import pytest
 
-from relkit.pins.fix import plan_pins
+from relkit.pins.fix.plan import plan_pins
 from relkit.system.errors import IncompleteError
 from tests.support.commands import relkit, run
 from tests.support.needs import shared_data
@@ -188,13 +189,82 @@ def test_a_dry_run_changes_nothing_and_prints_a_diff_that_git_applies(tmp_path, 
     assert (tmp_path / CI).read_bytes() == saved(f"a/b@{sha} # v1")
 
 
-def test_in_actions_a_diff_holds_no_workflow_command(tmp_path, server):
+@pytest.mark.parametrize("in_actions", ["true", ""])
+@pytest.mark.parametrize(
+    "context",
+    [
+        "- run: git push https://x-access-token:${TOKEN}@github.com/a/b",
+        "- run: |\n          ::error::x ##[error]y",
+        "- run: make\r",
+        f"- run: make\n      - run: echo ghp_{'a' * 36}",
+    ],
+)
+def test_a_diff_applies_whatever_its_context_holds(tmp_path, server, context, in_actions):
+    sha = server.commit("a/b", tag="v1")
+    commit(tmp_path, {CI: f"{workflow('a/b@v1')}      {context}\n"})
+    diff = relkit("pin", "--dry-run", cwd=tmp_path, env={"GITHUB_ACTIONS": in_actions}).exits(0).stdout
+    assert "ghp_" not in diff
+    run("git", "apply", cwd=tmp_path, stdin=diff).exits(0)
+    assert (tmp_path / CI).read_bytes().decode() == f"{workflow(f'a/b@{sha} # v1')}      {context}\n"
+
+
+def test_a_diff_with_a_masked_secret_says_that_it_will_not_apply(tmp_path, server):
+    server.commit("a/b", tag="v1")
+    _, said = pin(tmp_path, workflow(f"a/b@v1 # ghp_{'a' * 36}"), "--dry-run", code=3)
+    assert "ghp_" not in said
+    assert "will not apply" in said
+
+
+def test_in_actions_the_runner_obeys_no_workflow_command_in_a_diff(tmp_path, server):
     server.commit("a/b", tag="v1")
     text = workflow("a/b@v1 # ##[error]x") + "      - run: |\n          ::error::x\n"
     _, said = pin(tmp_path, text, "--dry-run", env={"GITHUB_ACTIONS": "true"})
     assert "error]x" in said
-    assert "##[" not in said
-    assert not any(line.lstrip().startswith("::") for line in said.splitlines())
+    obeyed = re.sub(r"^::stop-commands::(\w{32})\n.*^::\1::\n", "", said, flags=re.DOTALL | re.MULTILINE)
+    assert "##[" not in obeyed
+    assert not any(line.lstrip().startswith("::") for line in obeyed.splitlines())
+
+
+def test_a_diff_names_the_file_that_a_link_leads_to(tmp_path, server):
+    sha = server.commit("a/b", tag="v1")
+    write_files(tmp_path, {CI: workflow("a/b@v1")})
+    (tmp_path / ".github/workflows/link.yml").symlink_to("ci.yml")
+    commit(tmp_path)
+    run("git", "apply", cwd=tmp_path, stdin=relkit("pin", "--dry-run", cwd=tmp_path).stdout).exits(0)
+    assert (tmp_path / CI).read_text() == workflow(f"a/b@{sha} # v1")
+
+
+@pytest.mark.parametrize(
+    ("link", "in_git", "arguments"),
+    [
+        (CI, True, []),
+        (CI, True, [CI]),
+        (CI, False, []),
+        (CI, False, [CI]),
+        (".github/workflows", True, []),
+        (".github/workflows", True, [CI]),
+        (".github", True, [".github/workflows"]),
+        ("x/Dockerfile", True, []),
+    ],
+)
+def test_a_file_outside_the_repository_is_never_rewritten(
+    tmp_path, server, registry, link, in_git, arguments
+):
+    server.commit("a/b", tag="v1")
+    registry.push("library/node", "20")
+    outside, repo = tmp_path / "outside", tmp_path / "repo"
+    write_files(outside, {CI: workflow("a/b@v1"), "x/Dockerfile": "FROM node:20\n"})
+    before = contents(outside)
+    (repo / link).parent.mkdir(parents=True)
+    (repo / link).symlink_to(outside / link)
+    if link == "x/Dockerfile":
+        write_files(repo, {CI: workflow("./x")})
+    if in_git:
+        commit(repo)
+    outcome = relkit("pin", *arguments, cwd=repo)
+    assert contents(outside) == before
+    assert outcome.code in (2, 3)
+    assert re.search("is a link to.* outside|found no workflow", outcome.stderr)
 
 
 def test_permissions_and_links_stay(tmp_path, server):

@@ -23,6 +23,16 @@ def test_one_hook_fails_until_the_other_has_pinned(tmp_path, server):
 
 
 def test_the_hooks_run_for_the_files_that_bear_on_pins():
-    names = [CI, "action.yml", "tools/a/action.yaml", "relkit.toml", "compose.yml", "transaction.yml"]
+    names = [
+        CI,
+        "action.yml",
+        "tools/a/action.yaml",
+        "relkit.toml",
+        "a/Dockerfile",
+        "a/lint.dockerfile",
+        "Dockerfile.ci",
+        "compose.yml",
+        "transaction.yml",
+    ]
     for hook in HOOKS.values():
-        assert [name for name in names if re.search(hook["files"], name)] == names[:4]
+        assert [name for name in names if re.search(hook["files"], name)] == names[:7]

@@ -1,9 +1,10 @@
 import pytest
 
-from relkit.pins import online
+from relkit.pins.check import online
 from tests.support.repositories import commit, git, write_files
 from tests.support.workflows import (
     CI,
+    DIGEST,
     NODE_ACTION,
     SHA,
     check,
@@ -151,13 +152,24 @@ def test_a_reusable_workflows_local_calls_are_read_at_its_commit(tmp_path, serve
         ({"README.md": ""}, "unchecked"),
         ({"action.yml": "runs: ["}, "unchecked"),
         ({"action.yml": NODE_ACTION + "#" * 3_000_000}, "unchecked"),
-        ({"Dockerfile": "FROM alpine"}, "warn"),
+        ({"Dockerfile": "RUN true"}, "unchecked"),
+        ({"action.yml": "runs: {image: Dockerfile}"}, "unchecked"),
     ],
-    ids=["missing", "broken", "oversized", "dockerfile"],
+    ids=["missing", "broken", "oversized", "broken dockerfile", "missing dockerfile"],
 )
 def test_an_action_that_cannot_be_read_is_no_pass(tmp_path, server, files, status):
     uses = f"a/b@{server.commit('a/b', files)}"
     assert (uses, status) in statuses(check_online(tmp_path, workflow(uses)))
+
+
+@pytest.mark.parametrize("metadata", [{}, {"sub/action.yml": "runs: {using: docker, image: ./Dockerfile}"}])
+def test_the_images_of_a_remote_actions_dockerfile_are_judged(tmp_path, server, metadata):
+    files = {"sub/Dockerfile": f"FROM alpine@{DIGEST}\nFROM node:latest\n"} | metadata
+    uses = f"a/b/sub@{server.commit('a/b', files)}"
+    outcome = check_online(tmp_path, workflow(uses)).exits(1)
+    assert statuses(outcome) == [(uses, "pass"), (f"alpine@{DIGEST}", "pass"), ("node:latest", "fail")]
+    assert f"{uses} (sub/Dockerfile:2) -> node:latest" in outcome.json["results"][2]["detail"]
+    check_online(tmp_path, workflow(uses), "node").exits(0)
 
 
 @pytest.mark.parametrize("limit", ["CHAIN_LIMIT", "FOLLOWED_LIMIT"])

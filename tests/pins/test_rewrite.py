@@ -5,10 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.pins.comments import first_words
-from relkit.pins.finder import find_references
-from relkit.pins.references import Action
-from relkit.pins.rewrite import Pin, rewrite
+from relkit.pins.fix.rewrite import Pin, rewrite_yaml
+from relkit.pins.parse.references import Action
+from relkit.pins.parse.workflow import find_references, first_words
 from tests.support.workflows import CI, DIGEST, SHA, workflow
 
 # VALUE is the reference, and NOTE the place of its comment.
@@ -47,7 +46,7 @@ def pin_all(text):
     pins = {
         item: Pin(SHA, "v1.2.3") if isinstance(item.target, Action) else Pin(DIGEST) for item in references
     }
-    return rewrite(text, references, pins)
+    return rewrite_yaml(text, references, pins)
 
 
 @settings(max_examples=400)

@@ -2,7 +2,7 @@ import pytest
 
 from relkit.config.pins import PinPolicy
 from relkit.model.repository import Repository
-from relkit.pins.attested import check_at_commit
+from relkit.pins.check import check_at_commit
 from tests.support.projects import make_project
 from tests.support.repositories import commit, git
 from tests.support.workflows import CI, SHA, composite, job, workflow

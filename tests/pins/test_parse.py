@@ -2,11 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.pins.comments import first_words
-from relkit.pins.finder import find_references
-from relkit.pins.judge import judge
-from relkit.pins.references import Action, Image
-from relkit.pins.rewrite import Pin, rewrite
+from relkit.pins.check.judge import judge
+from relkit.pins.fix.rewrite import Pin, rewrite_yaml
+from relkit.pins.parse.references import Action, ContainerImage
+from relkit.pins.parse.workflow import find_references, first_words
 from relkit.system.errors import InputError
 from relkit.system.yaml_tree import yaml_text
 from tests.support.repositories import write_files
@@ -146,11 +145,11 @@ def test_a_damaged_workflow_is_refused_or_can_be_read_and_pinned(edits):
         assert str(error).startswith(CI)
         return
     first_words(text, references)
-    kinds = {Action: Pin(SHA, "v9.9.9"), Image: Pin(DIGEST)}
+    kinds = {Action: Pin(SHA, "v9.9.9"), ContainerImage: Pin(DIGEST)}
     pins = {
         item: kinds[type(item.target)] for item in references if item.editable and type(item.target) in kinds
     }
-    after = find_references(rewrite(text, references, pins), CI)
+    after = find_references(rewrite_yaml(text, references, pins), CI)
     assert [item.text for item in after] == [
         pins[item].applied_to(item) if item in pins else item.text for item in references
     ]

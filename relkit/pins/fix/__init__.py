@@ -1,0 +1,1 @@
+"""`relkit pin`: rewrites actions to commits, and images to digests."""

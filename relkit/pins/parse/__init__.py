@@ -1,0 +1,1 @@
+"""Finds the references in workflows, actions and Dockerfiles."""
