@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from relkit.system import console
 from relkit.system.errors import IncompleteError
@@ -19,7 +20,7 @@ from relkit.system.secrets import environment_without_secrets
 
 LOG_LIMIT = 4 * MIB
 
-_running: set[subprocess.Popen[bytes]] = set()
+_running: set["_ProcessTree"] = set()
 
 
 @dataclass(frozen=True)
@@ -85,21 +86,20 @@ def run(
         given.write(stdin)
         given.seek(0)
         try:
-            child = subprocess.Popen(
+            child = _ProcessTree(
                 [program, *arguments[1:]],
                 cwd=cwd,
                 env={name: value for name, value in variables.items() if value is not None},
                 stdin=given,
                 stdout=out,
                 stderr=out if merge_output else err,
-                start_new_session=True,
             )
         except OSError as error:
             raise IncompleteError(f"cannot run {arguments[0]}: {error.strerror}") from error
         in_time = _wait(child, timeout)
         out.seek(max(0, out.seek(0, os.SEEK_END) - LOG_LIMIT) if merge_output else 0)
         err.seek(0)
-        finished = Finished(child.returncode, out.read(), err.read())
+        finished = Finished(child.leader.returncode, out.read(), err.read())
     if not in_time:
         raise IncompleteError(
             f"{arguments[0]} was stopped at its time limit of {timeout:g} s\n{finished.output}".strip()
@@ -110,15 +110,16 @@ def run(
 def end_all() -> None:
     """End the programs that other threads are waiting for."""
     for child in list(_running):
-        _end_with_children(child)
+        child.end()
 
 
-def _wait(child: subprocess.Popen[bytes], timeout: float) -> bool:
+def _wait(child: "_ProcessTree", timeout: float) -> bool:
+    """Wait for a program, and tell whether it ended within its time limit."""
     late = threading.Event()
 
     def end_late() -> None:
         late.set()
-        _end_with_children(child)
+        child.end()
 
     # A timer, since `wait(timeout)` polls, which slows every short git call.
     timer = threading.Timer(timeout, end_late)
@@ -127,7 +128,7 @@ def _wait(child: subprocess.Popen[bytes], timeout: float) -> bool:
         timer.start()
         child.wait()
     except BaseException:
-        _end_with_children(child)
+        child.end()
         child.wait()
         raise
     finally:
@@ -136,17 +137,50 @@ def _wait(child: subprocess.Popen[bytes], timeout: float) -> bool:
     return not late.is_set()
 
 
-def _end_with_children(child: subprocess.Popen[bytes]) -> None:
-    import psutil
+if sys.platform == "win32":
+    from relkit.system import windows
 
-    # Both ways: ninja's children leave the process group, and an orphan leaves the tree.
-    family: list[psutil.Process] = []
-    with suppress(psutil.Error):
-        parent = psutil.Process(child.pid)
-        family = [parent, *parent.children(recursive=True)]
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
-    for member in family:
-        with suppress(psutil.Error):
-            member.kill()
+    class _ProcessTree:
+        """A program and all that it starts, held in a job object."""
+
+        def __init__(self, command: list[str], **options: Any) -> None:
+            self._job = windows.Job()
+            self.leader = subprocess.Popen(command, creationflags=windows.CREATE_SUSPENDED, **options)
+            try:
+                self._job.adopt(self.leader.pid)
+            except BaseException:
+                self.leader.kill()
+                raise
+
+        def wait(self) -> None:
+            # In short spells, since Python sees Ctrl-C only between them.
+            while self.leader.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    self.leader.wait(0.2)
+
+        def end(self) -> None:
+            self._job.end()
+
+else:
+
+    class _ProcessTree:
+        """A program and all that it starts, held in a process group."""
+
+        def __init__(self, command: list[str], **options: Any) -> None:
+            self.leader = subprocess.Popen(command, start_new_session=True, **options)
+
+        def wait(self) -> None:
+            self.leader.wait()
+
+        def end(self) -> None:
+            import psutil
+
+            # Both ways: ninja's children leave the process group, and an orphan leaves the tree.
+            descendants: list[psutil.Process] = []
+            with suppress(psutil.Error):
+                descendants = psutil.Process(self.leader.pid).children(recursive=True)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.leader.pid, signal.SIGKILL)
+            for descendant in descendants:
+                with suppress(psutil.Error):
+                    descendant.kill()

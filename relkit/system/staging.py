@@ -1,15 +1,20 @@
 """Writes that are whole or absent: each is staged beside its place, then renamed into it."""
 
+import errno
 import os
 import re
 import shutil
+import stat
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from relkit.system import console
+from relkit.system.errors import IncompleteError
+from relkit.system.retry import retry
 
 _STAGING_NAME = re.compile(r"\.relkit-[0-9a-f]{32}\.tmp")
 # A staging folder holds a lock for as long as its run lives, the new folder, and the one that it replaces.
@@ -23,13 +28,16 @@ def is_staging_name(name: str) -> bool:
 
 @contextmanager
 def atomic_file(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block ends well. The umask applies to `mode`."""
+    """Yield a file that takes the place of `path` once the block ends well.
+
+    The umask applies to `mode`. On Windows, a mode with nothing for group and others admits this user alone.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = _staging_path(path.parent)
     try:
-        with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(staged, "xb", opener=lambda name, flags: _create(name, flags, mode)) as file:
             yield file
-        staged.replace(path)
+        _move_when_free(lambda: staged.replace(path), path)
     finally:
         staged.unlink(missing_ok=True)
 
@@ -57,11 +65,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         yield new
         if path.exists():
             old.parent.mkdir()
-            path.rename(old)
+            _move_when_free(lambda: path.rename(old), path)
         for name, state in _entry_states(old).items():
             if before.get(name) != state:
                 _keep(old / name, new, path)
-        new.rename(path)
+        _move_when_free(lambda: new.rename(path), path)
 
 
 @contextmanager
@@ -76,7 +84,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         try:
             with suppress(FileNotFoundError):
                 path.rmdir()
-            (staging / _NEW).rename(path)
+            _move_when_free(lambda: (staging / _NEW).rename(path), path)
         except OSError as error:
             if path.exists():
                 raise FileExistsError(error.errno, error.strerror, str(path)) from error
@@ -93,7 +101,7 @@ def clear_abandoned(parent: Path) -> None:
             with suppress(OSError):
                 with FileLock(staging / _LOCK, blocking=False):
                     _restore(staging)
-                shutil.rmtree(staging.rename(_staging_path(parent)))
+                _delete_folder(staging.rename(_staging_path(parent)))
 
 
 @contextmanager
@@ -109,7 +117,45 @@ def _staging_folder(parent: Path) -> Iterator[Path]:
             yield staging
     finally:
         _restore(staging)
-        shutil.rmtree(staging, ignore_errors=True)
+        _delete_folder(staging)
+
+
+def _create(name: str, flags: int, mode: int) -> int:
+    if sys.platform == "win32" and not mode & (stat.S_IRWXG | stat.S_IRWXO):
+        from relkit.system.windows import create_private_file
+
+        return create_private_file(name)
+    return os.open(name, flags, mode)
+
+
+def _move_when_free(move: Callable[[], object], path: Path) -> None:
+    """Move something to or from `path`. On Windows, outwait a virus scanner that has a new file open."""
+
+    def attempt() -> None:
+        try:
+            move()
+        except PermissionError as error:
+            if sys.platform == "win32":
+                raise IncompleteError(str(error), is_transient=True) from error
+            raise
+
+    try:
+        retry(attempt)
+    except IncompleteError as error:
+        cause = "it is read-only or in use; close any program or terminal that has it open"
+        raise PermissionError(errno.EACCES, cause, str(path)) from error
+
+
+def _delete_folder(folder: Path) -> None:
+    """Delete as much as can be. A later run clears the rest."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if sys.platform == "win32" and folder.exists():
+        # Windows deletes no read-only file. `rmtree` has removed the links, so none leads outside.
+        for parent, _, names in os.walk(folder):
+            for name in names:
+                with suppress(OSError):
+                    Path(parent, name).chmod(stat.S_IWRITE)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _restore(staging: Path) -> None:
