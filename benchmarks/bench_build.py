@@ -152,9 +152,10 @@ def _growth(scratch: Path) -> list[Figure]:
             (folder / "prebuilt" / kind).mkdir(parents=True)
             for index in range(count * scale):
                 (folder / "prebuilt" / kind / f"{index}.txt").write_text(f"line {index}\n" * 400)
+        (folder / "prebuilt/big").write_text("#!/bin/sh\n")
         return _project(
             folder,
-            'targets = ["linux-x64", "windows-x64"]\nbinaries = ["prebuilt/files/0.txt"]\n'
+            'targets = ["linux-x64", "windows-x64"]\nbinaries = ["prebuilt/big"]\n'
             'include = ["prebuilt/files"]\nassets = ["prebuilt/assets/*"]',
         )
 

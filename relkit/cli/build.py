@@ -6,15 +6,16 @@ from relkit.cli.release_options import (
     announce,
     dev_option,
     key_option,
-    locate,
     out_option,
+    plan_from_options,
     require_all_targets_unless_trial,
     trial_target_option,
     version_option,
+    withhold_secrets,
 )
-from relkit.release.ownership import require_own_release
+from relkit.release.checkout import dirty_files
 from relkit.release.pack import pack
-from relkit.release.seal import seal
+from relkit.release.seal import require_own_release, seal
 from relkit.release.signers import choose_signers
 
 
@@ -35,9 +36,11 @@ def command(
       relkit build --key ~/keys/hello.key      the tag at HEAD, signed
     """
     require_all_targets_unless_trial(targets, dev)
-    workspace, revision, folder = locate(version, out)
+    plan = plan_from_options(version, out, targets)
     # What would stop `seal` is found before the build, which may take an hour.
-    signers = choose_signers(workspace, revision, key_files, dev=dev)
-    require_own_release(folder)
-    pack(workspace, revision, folder, targets)
-    announce(seal(workspace, revision, folder, signers, targets), folder)
+    signers = choose_signers(plan, key_files, dev=dev)
+    require_own_release(plan.out)
+    withhold_secrets(plan)
+    dirty = dirty_files(plan)
+    packs = pack(plan, dirty)
+    announce(plan, seal(plan, packs, signers, dirty))

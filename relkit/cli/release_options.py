@@ -1,16 +1,20 @@
 """What `pack`, `seal` and `build` have in common."""
 
+import importlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from relkit.config.load import Workspace, load_workspace
-from relkit.config.revision import Revision, current_revision
-from relkit.model.manifest import Manifest
+from relkit.config.load import load_workspace
+from relkit.config.revision import current_revision
+from relkit.release.plan import Plan, plan_release
 from relkit.system import console
 from relkit.system.errors import UsageError
+
+# Importing these declares the secrets of every host, store and signer.
+_MODULES_WITH_SECRETS = ("relkit.hosts", "relkit.release.signers")
 
 version_option = click.option(
     "--version",
@@ -38,6 +42,7 @@ trial_target_option = click.option(
 
 
 def require_all_targets_unless_trial(targets: Sequence[str], dev: bool) -> None:
+    """Refuse --target for a real release."""
     if targets and not dev:
         raise UsageError(
             "a real release holds every target, so --target needs --dev; "
@@ -45,20 +50,33 @@ def require_all_targets_unless_trial(targets: Sequence[str], dev: bool) -> None:
         )
 
 
-def locate(version: str | None, out: Path | None) -> tuple[Workspace, Revision, Path]:
+def plan_from_options(version: str | None, out: Path | None, targets: Sequence[str]) -> Plan:
+    """Plan the release of the project in the current folder."""
     workspace = load_workspace(Path())
     folder = (out or workspace.root / "release").resolve()
     if workspace.root.is_relative_to(folder):
         raise UsageError(f"--out {out} holds the project itself; name a folder of its own")
-    return workspace, current_revision(workspace, version), folder
+    return plan_release(workspace, current_revision(workspace, version), folder, targets)
+
+
+def withhold_secrets(plan: Plan) -> None:
+    """Make every secret known before any of the project's code runs, so that it inherits none."""
+    sbom = plan.workspace.config.sbom
+    if sbom.environment or sbom.cargo_metadata or any(job.recipe.command for job in plan.jobs):
+        for module in _MODULES_WITH_SECRETS:
+            importlib.import_module(module)
 
 
 def shown(folder: Path) -> str:
-    return os.path.relpath(folder) if folder.is_relative_to(Path.cwd().resolve()) else str(folder)
+    """Name a folder for a message: from the current one, where it lies below that."""
+    if folder.is_relative_to(Path.cwd().resolve()):
+        return os.path.relpath(folder)
+    return str(folder)
 
 
-def announce(manifest: Manifest, folder: Path) -> None:
-    count = len(list(folder.iterdir()))
+def announce(plan: Plan, files: Sequence[str]) -> None:
+    """Print the result of `seal` or `build`."""
+    revision = plan.revision
     console.result(
-        f"Sealed and verified {manifest.name} {manifest.version}: {count} files in {shown(folder)}"
+        f"Sealed and verified {revision.name} {revision.version}: {len(files)} files in {shown(plan.out)}"
     )

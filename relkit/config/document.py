@@ -57,15 +57,17 @@ class Config(Settings):
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
-        """Binaries with no targets are taken to be for this machine."""
+        """The targets of [build]. Binaries with no targets are taken to be for this machine."""
         this_machine = [f"{platform.system()}-{platform.machine()}"] if self.build.binaries else []
         return tuple(self._resolve(spelling) for spelling in self.build.targets or this_machine)
 
     def settings_for(self, target_name: str) -> TargetSettings:
+        """Return a target's own table, in whichever spelling it has, or an empty one."""
         found = (table for spelling, table in self.target.items() if canonical_name(spelling) == target_name)
         return next(found, None) or TargetSettings()
 
     def recipe_for(self, target: Target) -> Recipe:
+        """Return [build] with a target's overrides. `env` and `names` are merged, and the rest replaced."""
         own = self.settings_for(target.name)
         overrides = {key: getattr(own, key) for key in own.model_fields_set & Recipe.model_fields.keys()}
         merged = {"env": self.build.env | own.env, "names": self.build.names | own.names}
@@ -73,6 +75,7 @@ class Config(Settings):
 
     @property
     def patterns(self) -> Patterns:
+        """How to name and find any release of the project."""
         name = {"name": self.project.name}
         return Patterns(
             tag=self.project.tag_pattern,
@@ -82,9 +85,13 @@ class Config(Settings):
 
     @property
     def keyless_signer(self) -> KeylessSigner | None:
+        """The workflow that signs releases, if [trust] names one."""
         if not self.trust.workflow:
             return None
-        ref = self.trust.ref or (f"refs/heads/{self.ci.branch}" if self.ci.branch else "refs/tags/{tag}")
+        usual_ref = "refs/tags/{tag}"
+        if self.ci.branch:
+            usual_ref = f"refs/heads/{self.ci.branch}"
+        ref = self.trust.ref or usual_ref
         issuer = self.trust.issuer or actions_issuer(self.project.home.server)
         return KeylessSigner(
             workflow=self.trust.workflow, ref=fill(ref, {"name": self.project.name}), issuer=issuer

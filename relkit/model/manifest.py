@@ -35,8 +35,6 @@ def _flat(name: str) -> str:
     return name
 
 
-Shell = Literal["bash", "zsh", "fish", "powershell"]
-Libc = Literal["glibc", "musl", "static"]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Commit = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
 VersionText = Annotated[str, Field(pattern=f"^{VERSION_PATTERN}$")]

@@ -11,6 +11,7 @@ _PLACEHOLDER = re.compile(r"(?<![${])\{([a-z]+)\}")
 
 
 def placeholders_in(text: str) -> list[str]:
+    """List the names of the placeholders in a text."""
     return _PLACEHOLDER.findall(text)
 
 
@@ -20,6 +21,7 @@ def fill(text: str, values: Mapping[str, str]) -> str:
 
 
 def require_known(text: str, known: Collection[str]) -> str:
+    """Return the text, or raise ValueError if it holds a placeholder that is not among `known`."""
     for name in placeholders_in(text):
         if name not in known:
             choices = " ".join(f"{{{choice}}}" for choice in known)

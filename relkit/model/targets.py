@@ -21,6 +21,8 @@ _RUST_TRIPLE = re.compile(
 
 @dataclass(frozen=True)
 class Target:
+    """A platform, with its names in relkit, Rust and Go."""
+
     name: str
     os: str
     arch: str
@@ -31,17 +33,19 @@ class Target:
 
     @classmethod
     def of(cls, os: str, arch: str, *, musl: bool = False) -> "Target":
+        """Make the target for one of relkit's names of a system and of a CPU."""
         name = f"{os}-{arch}-musl" if musl else f"{os}-{arch}"
         goos = "darwin" if os == "macos" else os
         return cls(name, os, arch, musl, _triple(os, arch, musl), goos, _GO_ARCH.get(arch, arch))
 
     @property
     def exe(self) -> str:
+        """The ending of a program's name."""
         return ".exe" if self.os == "windows" else ""
 
 
 def known_target(spelling: str) -> Target | None:
-    """The target that relkit's name, Go's `os/arch` or a Rust triple stands for."""
+    """Return the target that relkit's name, Go's `os/arch` or a Rust triple stands for."""
     spelling = spelling.lower()
     triple = _RUST_TRIPLE.fullmatch(spelling)
     match = triple or _OS_FIRST.fullmatch(spelling)
@@ -52,15 +56,21 @@ def known_target(spelling: str) -> Target | None:
     if not os or not arch or (musl and os != "linux"):
         return None
     target = Target.of(os, arch, musl=musl)
-    return replace(target, triple=spelling) if triple else target
+    if triple:
+        return replace(target, triple=spelling)
+    return target
 
 
 def canonical_name(spelling: str) -> str:
-    target = known_target(spelling)
-    return target.name if target else spelling
+    """Return relkit's name for a target, or the spelling itself for one that relkit does not know."""
+    if target := known_target(spelling):
+        return target.name
+    return spelling
 
 
 def _triple(os: str, arch: str, musl: bool) -> str:
-    abi = ("musl" if musl else "gnu") + ("eabihf" if arch == "armv7" else "")
+    abi = "musl" if musl else "gnu"
+    if arch == "armv7":
+        abi += "eabihf"
     system = {"linux": f"unknown-linux-{abi}", "macos": "apple-darwin", "windows": "pc-windows-msvc"}
     return f"{_RUST_ARCH.get(arch, arch)}-{system.get(os, f'unknown-{os}')}"

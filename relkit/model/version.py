@@ -15,12 +15,14 @@ VERSION_PATTERN = rf"{_NUMBER}(\.{_NUMBER}){{0,7}}({_SEMVER_SUFFIX}|{_PEP_440_SU
 
 @dataclass(frozen=True, order=True)
 class Version:
+    """A version that keeps its spelling. Two spellings of one version are equal."""
+
     order: packaging.version.Version
     text: str = field(compare=False)
 
     @classmethod
     def parse(cls, text: str) -> "Version":
-        """A leading `v` is dropped."""
+        """Read a version, less any leading `v`, or refuse one whose order is not clear."""
         bare = text.removeprefix("v")
         if not re.fullmatch(VERSION_PATTERN, bare):
             raise UsageError(
@@ -31,6 +33,7 @@ class Version:
 
     @property
     def is_prerelease(self) -> bool:
+        """Whether it has a dev, alpha, beta or rc part."""
         return self.order.is_prerelease
 
     def __str__(self) -> str:
@@ -38,7 +41,7 @@ class Version:
 
 
 def version_in_tag(tag: str, pattern: str) -> Version | None:
-    """The version of a tag that fits a pattern such as `cli/v{version}`."""
+    """Return the version of a tag that fits a pattern such as `cli/v{version}`."""
     before, _, after = pattern.partition("{version}")
     match = re.fullmatch(f"{re.escape(before)}(?P<version>{VERSION_PATTERN}){re.escape(after)}", tag)
     return Version.parse(match["version"]) if match else None

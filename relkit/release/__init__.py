@@ -1,1 +1,1 @@
-"""From the build script to a signed release: plan, pack, seal."""
+"""From the build script to a signed release: plan, pack, assemble, sign."""

@@ -1,114 +1,174 @@
-"""`relkit pack`: from the build script to one pack for each target."""
+"""`relkit pack`: from the build script to one pack of staged files for each target."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from relkit import git
-from relkit.config.load import Workspace
-from relkit.config.revision import Revision
 from relkit.dependencies.environment import describe_environment
 from relkit.model import names
-from relkit.model.manifest import Asset, Libc
-from relkit.model.targets import Target
-from relkit.release.archives import archive_chunks, file_chunks
-from relkit.release.executables import inspect_for
-from relkit.release.members import select_members
-from relkit.release.ownership import require_own_pack
-from relkit.release.plan import Job, plan_jobs
-from relkit.release.record import ENVIRONMENT, RECORD, PackRecord, packs_folder, write_asset
+from relkit.release.checkout import Checkout, dirty_files, name_some
+from relkit.release.executables import HEADER_SIZE, looks_executable
+from relkit.release.packagers import planned_files
+from relkit.release.plan import Job, PathPattern, Plan, Role
 from relkit.release.script import run_script
 from relkit.release.selection import Selector
+from relkit.release.staged import (
+    CHUNK,
+    ENVIRONMENT,
+    RECORD_LIMIT,
+    Mode,
+    Pack,
+    PackRecord,
+    StagedFile,
+    check_contents,
+    location_in_pack,
+    require_distinct,
+    require_own_pack,
+    write_hashed,
+)
 from relkit.system import console
-from relkit.system.errors import UsageError
-from relkit.system.files import format_size
-from relkit.system.staging import atomic_folder
+from relkit.system.errors import IncompleteError, UsageError
+from relkit.system.files import format_size, open_regular
+from relkit.system.staging import atomic_folder, clear_abandoned
 
 
-def pack(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str] = ()) -> Path:
-    """Pack the targets in `only`, or all. Returns the folder of packs."""
-    jobs = plan_jobs(workspace.config, revision, only)
-    packs = packs_folder(out)
-    for job in jobs:
-        require_own_pack(packs / job.name)
-    selector = Selector(workspace.root, git.work_tree(workspace.root) or workspace.root, (out, packs))
-    packer = _Packer(workspace, revision, selector, every_target=len(jobs) >= len(workspace.config.targets))
-    for index, job in enumerate(jobs):
-        # A pattern that several targets share is read once, after the last of their builds.
-        later = {pattern for other in jobs[index + 1 :] for pattern in other.asset_patterns}
+@dataclass(frozen=True, slots=True)
+class _ChosenFile:
+    role: Role
+    source: str
+    real: str
+    """Where the source's links lead."""
+    path: str
+
+    @property
+    def location(self) -> str:
+        return location_in_pack(self.role, self.path)
+
+
+def pack(plan: Plan, dirty: Sequence[str]) -> list[Pack]:
+    """Build and pack each job of the plan. `dirty` lists the files that differed from the commit before."""
+    # What would be refused later is found before the build, which may take an hour.
+    planned_files(plan)
+    for folder in (plan.out.parent, plan.packs_folder):
+        clear_abandoned(folder)
+    for job in plan.jobs:
+        require_own_pack(plan.packs_folder / job.name)
+
+    packs = []
+    left_out: set[str] = set()
+    for job in plan.jobs:
         if job.recipe.command:
-            run_script(job, workspace.root, revision.timestamp)
-        with atomic_folder(packs / job.name) as folder:
-            packer.write(job, [pattern for pattern in job.asset_patterns if pattern not in later], folder)
+            run_script(job, plan.revision.timestamp)
+        checkout = Checkout(job.work_tree)
+        selector = Selector(checkout, (plan.out, plan.packs_folder))
+        chosen = _choose_files(plan, job, selector)
+        left_out |= selector.left_out
+        packs.append(_write_pack(plan, job, chosen, checkout, dirty))
+
+    if left_out:
+        console.warn(
+            f"left out, since git ignores them: {name_some(sorted(left_out))}. "
+            "To ship one, name it itself in relkit.toml"
+        )
+    if not dirty and any(job.recipe.command for job in plan.jobs):
+        _warn_of_leftovers(plan)
     return packs
 
 
-@dataclass(frozen=True)
-class _Packer:
-    workspace: Workspace
-    revision: Revision
-    selector: Selector
-    every_target: bool
-
-    def write(self, job: Job, asset_patterns: list[str], folder: Path) -> None:
-        assets = (
-            [self._archive(job, job.target, folder / job.archive_name)]
-            if job.target and job.archive_name
-            else []
+def _warn_of_leftovers(plan: Plan) -> None:
+    if leftovers := dirty_files(plan):
+        console.warn(
+            f"the build wrote {name_some(leftovers)}, which will make the next `pack`, `seal` or `build` "
+            "here dirty; have git ignore the build's output"
         )
-        for source in self._asset_files(asset_patterns):
-            if (folder / source.name).exists() or source.name in (RECORD, ENVIRONMENT):
-                raise UsageError(f"assets: a release is one flat folder, and the name of {source} is taken")
-            assets.append(write_asset(folder / source.name, file_chunks(source)))
-        environment = describe_environment(self.workspace)
+
+
+def _choose_files(plan: Plan, job: Job, selector: Selector) -> list[_ChosenFile]:
+    # Assets that several targets share are read once, after the last of their builds.
+    later_jobs = plan.jobs[plan.jobs.index(job) + 1 :]
+    later = {pattern for other in later_jobs for pattern in other.patterns if pattern.role == "assets"}
+    chosen: dict[tuple[str, str], _ChosenFile] = {}
+    for pattern in job.patterns:
+        if pattern in later:
+            continue
+        found = selector.files(pattern)
+        if not found and _must_match(plan, pattern):
+            raise IncompleteError(
+                f"{pattern.role} of {job.name}: there is no file {pattern.text} in {job.root}; "
+                "was it built, and there? Letter case counts"
+            )
+        for source, real in found.items():
+            path = job.destination(pattern.role, source)
+            file = _ChosenFile(pattern.role, source, real, path)
+            chosen.setdefault((file.location, source), file)
+    require_distinct(chosen.keys())
+    return list(chosen.values())
+
+
+def _must_match(plan: Plan, pattern: PathPattern) -> bool:
+    # Another machine may build an asset; `seal` refuses a pattern that no pack met.
+    return pattern.role != "assets" or len(plan.jobs) == len(plan.all_jobs)
+
+
+def _write_pack(
+    plan: Plan, job: Job, chosen: Sequence[_ChosenFile], checkout: Checkout, dirty: Sequence[str]
+) -> Pack:
+    final_folder = plan.packs_folder / job.name
+    with atomic_folder(final_folder) as folder:
+        require_own_pack(final_folder)
+        for parent in {file.location.rpartition("/")[0] for file in chosen}:
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        files = tuple(_stage(file, folder, checkout) for file in chosen)
+        executables = check_contents(job, folder, files)
+
+        environment = describe_environment(plan.workspace)
+        environment_digest = None
+        if environment:
+            _, environment_digest = write_hashed(folder / ENVIRONMENT, [environment])
         record = PackRecord(
-            name=self.revision.name,
-            version=str(self.revision.version),
-            commit=self.revision.commit,
-            dirty=self.revision.dirty,
+            name=plan.revision.name,
+            version=str(plan.revision.version),
+            commit=plan.revision.commit,
             target=job.name,
-            assets=tuple(assets),
-            environment=write_asset(folder / ENVIRONMENT, [environment]).sha256 if environment else None,
+            dirty=bool(dirty),
+            dirty_files=console.printable(name_some(dirty)),
+            compiler=next((executable.compiler for executable in executables if executable.compiler), None),
+            environment=environment_digest,
+            files=files,
         )
-        (folder / RECORD).write_bytes(record.to_json())
-        for asset in assets:
-            console.say(f"Packed {asset.name} ({format_size(asset.size)})")
+        digest = _write_record(record, folder)
+    size = format_size(sum(file.size for file in files))
+    console.say(f"Packed {job.name}: {len(files):,} {'file' if len(files) == 1 else 'files'}, {size}")
+    return Pack(job, final_folder, record, digest, executables, environment)
 
-    def _asset_files(self, patterns: list[str]) -> list[Path]:
-        found: list[Path] = []
-        for pattern in patterns:
-            # Another machine may build these; `seal` refuses a pattern that no pack met.
-            if self.every_target:
-                found += self.selector.required("assets", pattern)
-            else:
-                found += self.selector.files(pattern, folders=False)
-        for path in found:
-            if not names.is_asset_name(path.name):
-                raise UsageError(
-                    f"assets: the name of {str(path)!r} would not work on every system; rename it"
-                )
-        return list(dict.fromkeys(found))
 
-    def _archive(self, job: Job, target: Target, path: Path) -> Asset:
-        members, contents = select_members(job, self.selector)
-        inspected = (
-            inspect_for(target, member.source) for member in members if member.name in contents.binaries
-        )
-        programs = [program for program in inspected if program]
-        dynamic: list[Libc] = [program.libc for program in programs if program.libc != "static"]
-        glibc = max((program.glibc for program in programs), default=())
-        if contents.folder:
-            members = [replace(member, name=f"{contents.folder}/{member.name}") for member in members]
-        with console.byte_progress(path.name, sum(member.size for member in members)) as advance:
-            asset = write_asset(path, archive_chunks(job.format, members, self.revision.timestamp, advance))
-        return asset.model_copy(
-            update={
-                "kind": "archive",
-                "target": target.name,
-                "os": target.os,
-                "arch": target.arch,
-                "libc": (dynamic[0] if dynamic else "static") if target.os == "linux" else None,
-                "glibc": ".".join(map(str, glibc)) or None,
-                "contents": contents,
-            }
-        )
+def _stage(file: _ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:
+    """Copy a file into the pack. A hard link would change with the next target's build."""
+    with open_regular(checkout.top / file.real) as opened:
+        header = opened.read(HEADER_SIZE)
+        chunks = chain([header], iter(partial(opened.read, CHUNK), b""))
+        size, digest = write_hashed(folder / file.location, chunks)
+    return StagedFile(file.role, file.source, file.path, _mode(file, header, checkout), size, digest)
+
+
+def _mode(file: _ChosenFile, header: bytes, checkout: Checkout) -> Mode:
+    """Decide a file's mode without asking the file system, since Windows has no modes."""
+    if file.role != "include":
+        return "755" if file.role == "binaries" else "644"
+    is_executable = checkout.is_executable(file.real)
+    if is_executable is None:
+        is_executable = looks_executable(header)
+    return "755" if is_executable else "644"
+
+
+def _write_record(record: PackRecord, folder: Path) -> str:
+    # `to_json` takes seconds for a large pack.
+    data = record.model_dump_json(by_alias=True, indent=1).encode() + b"\n"
+    if len(data) > RECORD_LIMIT:
+        limit = format_size(RECORD_LIMIT)
+        raise UsageError(f"{record.target} has so many files that its record passes the limit of {limit}")
+    (folder / names.PACK_RECORD).write_bytes(data)
+    return hashlib.sha256(data).hexdigest()

@@ -1,18 +1,76 @@
 """What the config asks for, with its placeholders filled in: `pack` acts on it, `seal` checks against it."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, get_args
 
+from relkit import git
 from relkit.config.build import Recipe
-from relkit.config.document import Config
+from relkit.config.load import Workspace
 from relkit.config.revision import Revision
 from relkit.model import names
 from relkit.model.placeholders import TARGET_PLACEHOLDERS, fill, placeholders_in
 from relkit.model.targets import Target, canonical_name
 from relkit.system.errors import UsageError
+from relkit.system.files import absolute
 
 TARGETLESS = "assets"
+
+Role = Literal["binaries", "man", "completions", "include", "assets"]
+"""The key of [build] that asks for a file."""
+ROLES: tuple[Role, ...] = get_args(Role)
+
+_SHELL_BY_ENDING = {".bash": "bash", ".zsh": "zsh", ".fish": "fish", ".ps1": "powershell"}
+
+
+@dataclass(frozen=True)
+class PathPattern:
+    """A path, folder or glob of the config. It matches in the same way on every system.
+
+    A *source*, here and in a pack's record, is a file's POSIX path from the top of the work tree.
+    """
+
+    role: Role
+    text: str
+    parts: tuple[str, ...]
+    """From the top of the work tree."""
+
+    @cached_property
+    def literal(self) -> str:
+        """The source that the pattern names if it is no glob."""
+        return "/".join(self.parts)
+
+    @property
+    def takes_folders(self) -> bool:
+        """Whether a folder that matches stands for all that it holds."""
+        return self.role not in ("binaries", "assets")
+
+    def matches(self, source: str) -> bool:
+        """Tell whether the pattern asks for a file, from its path alone."""
+        return self._matches_rest(self.parts, source.split("/"))
+
+    def _matches_rest(self, parts: Sequence[str], steps: Sequence[str]) -> bool:
+        if not parts:
+            return self.takes_folders or not steps
+        if parts[0] == "**" and self._matches_rest(parts[1:], steps):
+            return True
+        if not steps or not name_matches(steps[0], parts[0]):
+            return False
+        if parts[0] == "**":
+            return self._matches_rest(parts, steps[1:])
+        return self._matches_rest(parts[1:], steps[1:])
+
+
+def name_matches(name: str, part: str) -> bool:
+    """Tell whether a name fits one part of a glob. Case counts, and a wildcard passes over dot files."""
+    if name.startswith(".") and not part.startswith("."):
+        return False
+    return name == part or fnmatchcase(name, part)
 
 
 @dataclass(frozen=True)
@@ -21,82 +79,153 @@ class Job:
 
     target: Target | None
     recipe: Recipe
-    values: dict[str, str]
+    values: Mapping[str, str]
+    """Those of the placeholders."""
+    root: Path
+    """The folder of relkit.toml."""
+    work_tree: Path
 
     @property
     def name(self) -> str:
-        return self.target.name if self.target else TARGETLESS
+        """The name of the job's pack."""
+        if self.target is None:
+            return TARGETLESS
+        return self.target.name
 
     @property
-    def format(self) -> Literal["tar.gz", "zip"]:
-        return self.recipe.format or ("zip" if self.target and self.target.os == "windows" else "tar.gz")
+    def is_for_windows(self) -> bool:
+        """Whether the job's files are unpacked on Windows."""
+        return self.target is not None and self.target.os == "windows"
 
-    @property
-    def archive_name(self) -> str | None:
-        if not self.recipe.binaries:
-            return None
-        return self._portable("archive", f"{self._archive_stem}.{self.format}")
+    @cached_property
+    def patterns(self) -> tuple[PathPattern, ...]:
+        """All that the job ships, in the order of ROLES and then of the config."""
+        return tuple(
+            self.pattern(role, self.fill(text)) for role in ROLES for text in getattr(self.recipe, role)
+        )
 
-    @property
-    def top_folder(self) -> str | None:
-        wrap = self.recipe.wrap
-        if not wrap:
-            return None
-        return self._portable("wrap", self._archive_stem if wrap is True else self.fill(wrap))
-
-    @property
-    def asset_patterns(self) -> list[str]:
-        return [self.fill(pattern) for pattern in self.recipe.assets]
+    def pattern(self, role: Role, text: str) -> PathPattern:
+        """Read a path or glob that is relative to relkit.toml, and refuse one that leaves the work tree."""
+        path = absolute(self.root / text.replace("\\", "/"))
+        if not path.is_relative_to(self.work_tree):
+            # The work tree itself may be reached through a link.
+            path = Path(os.path.realpath(path))
+        if not path.is_relative_to(self.work_tree):
+            raise UsageError(f"{text} leads to {path}, outside the work tree; copy the file in to ship it")
+        return PathPattern(role, text, path.relative_to(self.work_tree).parts)
 
     def fill(self, text: str) -> str:
+        """Fill in the placeholders."""
         unknown = set(placeholders_in(text)) & set(TARGET_PLACEHOLDERS) - set(self.values)
         if unknown:
             raise UsageError(f"{text!r} uses {{{unknown.pop()}}}, but build.targets is empty")
         return fill(text, self.values)
 
-    @property
-    def _archive_stem(self) -> str:
-        return self.fill(self.recipe.archive).removesuffix(f".{self.format}")
-
-    def _portable(self, key: str, name: str) -> str:
+    def destination(self, role: Role, source: str) -> str:
+        """Return a file's path in the archive, or an asset's name. Refuse a name that would not work."""
+        if role == "include":
+            return self._included_path(source)
+        name = source.rpartition("/")[2]
+        if role == "assets":
+            if not names.is_asset_name(name):
+                raise UsageError(f"assets: the name of {source!r} would not work on every system; rename it")
+            return name
+        if role == "man" and not re.search(r"\.[1-8](\.gz)?$", name):
+            raise UsageError(f"man: the name of {source} should end in its section, as hello.1 does")
         if not names.is_portable(name):
-            raise UsageError(f"build.{key} gives {name!r}; use only letters, digits and . _ + @ -")
-        return name
+            raise UsageError(f"{source} gets installed, so its name may hold only letters, digits and ._+@-")
+        self.require_unpackable(name, source)
+        if role == "completions":
+            shell_of(name)
+        if role == "binaries":
+            return name
+        return f"{role}/{name}"
+
+    def require_unpackable(self, name: str, source: str) -> None:
+        """Refuse the name of a file or folder that the target's system cannot create."""
+        if not names.is_flat(name):
+            raise UsageError(f"the name of {source!r} would not unpack on every system; rename it")
+        if self.is_for_windows and names.is_reserved_on_windows(name):
+            raise UsageError(
+                f"{source} would not unpack on Windows, which allows no name such as {name!r}; "
+                f"rename it, or leave it out under [target.{self.name}]"
+            )
+
+    @cached_property
+    def _root_parts(self) -> tuple[str, ...]:
+        return self.root.relative_to(self.work_tree).parts
+
+    def _included_path(self, source: str) -> str:
+        """Return the path from relkit.toml's folder, less any steps upwards."""
+        parts = source.split("/")
+        for folder in self._root_parts:
+            if len(parts) == 1 or parts[0] != folder:
+                break
+            del parts[0]
+        for part in parts:
+            self.require_unpackable(part, source)
+        return "/".join(parts)
 
 
-def plan_jobs(config: Config, revision: Revision, only: Sequence[str] = ()) -> list[Job]:
-    """A job for each target in `only`, or for all."""
-    jobs = [_job(config, revision, target) for target in config.targets]
-    jobs = jobs or [Job(None, config.build, revision.placeholders)]
-    owners: dict[str, str] = {}
+def shell_of(path: str) -> str:
+    """Return the shell that a completion script is for, or refuse a name that does not tell."""
+    name = path.rpartition("/")[2]
+    for ending, shell in _SHELL_BY_ENDING.items():
+        if name.endswith(ending):
+            return shell
+    if name.startswith("_"):
+        return "zsh"
+    endings = ", ".join(_SHELL_BY_ENDING)
+    raise UsageError(f"completions: name {name} for its shell, with {endings} or a leading _")
+
+
+@dataclass(frozen=True)
+class PlannedFile:
+    """A file of the release that a packager makes."""
+
+    name: str
+    kind: str
+    jobs: tuple[Job, ...]
+    """The jobs whose packs it is made from."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One release of a project."""
+
+    workspace: Workspace
+    revision: Revision
+    out: Path
+    """The release's folder."""
+    jobs: tuple[Job, ...]
+    """Those of the targets that were chosen."""
+    all_jobs: tuple[Job, ...]
+
+    @property
+    def packs_folder(self) -> Path:
+        """The folder that holds a pack for each job."""
+        return self.out.with_name(f"{self.out.name}.pack")
+
+
+def plan_release(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str] = ()) -> Plan:
+    """Plan a job for each target in `only`, or for all."""
+    config, root = workspace.config, workspace.root.resolve()
+    work_tree = git.work_tree(root) or root
+    jobs = []
+    for target in config.targets:
+        recipe = config.recipe_for(target)
+        jobs.append(
+            Job(target, recipe, revision.placeholders | _placeholders(target, recipe), root, work_tree)
+        )
+    if not jobs:
+        jobs.append(Job(None, config.build, revision.placeholders, root, work_tree))
     for job in jobs:
-        recipe = job.recipe
-        if not recipe.binaries and not recipe.assets:
-            subject = f" for {job.name}" if job.target else ""
-            raise UsageError(f"there is nothing to ship{subject}: set binaries or assets under [build]")
-        if not recipe.binaries and (recipe.include or recipe.man or recipe.completions):
-            raise UsageError(
-                "include, man and completions go into an archive with binaries; set binaries too"
-            )
-        if (archive := job.archive_name) and owners.setdefault(archive.lower(), job.name) != job.name:
-            raise UsageError(
-                f"build.archive gives {archive} for both {owners[archive.lower()]} and {job.name}; "
-                "put {target} in it"
-            )
-    return _chosen(jobs, only)
+        _require_something_to_ship(job)
+    return Plan(workspace, revision, out, _chosen(jobs, only), tuple(jobs))
 
 
-def _chosen(jobs: list[Job], only: Sequence[str]) -> list[Job]:
-    wanted = {canonical_name(spelling) for spelling in only}
-    available = [job.name for job in jobs]
-    if unknown := sorted(wanted - set(available)):
-        raise UsageError(f"--target {unknown[0]} is not among the targets: {', '.join(available)}")
-    return [job for job in jobs if not wanted or job.name in wanted]
-
-
-def _job(config: Config, revision: Revision, target: Target) -> Job:
-    recipe = config.recipe_for(target)
-    values = {
+def _placeholders(target: Target, recipe: Recipe) -> dict[str, str]:
+    return {
         "target": target.name,
         "os": recipe.names.get(target.os, target.os),
         "arch": recipe.names.get(target.arch, target.arch),
@@ -105,4 +234,22 @@ def _job(config: Config, revision: Revision, target: Target) -> Job:
         "goos": target.goos,
         "goarch": target.goarch,
     }
-    return Job(target, recipe, revision.placeholders | values)
+
+
+def _require_something_to_ship(job: Job) -> None:
+    recipe = job.recipe
+    if recipe.binaries:
+        return
+    if not recipe.assets:
+        subject = f" for {job.name}" if job.target else ""
+        raise UsageError(f"there is nothing to ship{subject}: set binaries or assets under [build]")
+    if recipe.include or recipe.man or recipe.completions:
+        raise UsageError("include, man and completions go into an archive with binaries; set binaries too")
+
+
+def _chosen(jobs: Sequence[Job], only: Sequence[str]) -> tuple[Job, ...]:
+    wanted = {canonical_name(spelling) for spelling in only}
+    available = [job.name for job in jobs]
+    if unknown := sorted(wanted - set(available)):
+        raise UsageError(f"--target {unknown[0]} is not among the targets: {', '.join(available)}")
+    return tuple(job for job in jobs if not wanted or job.name in wanted)

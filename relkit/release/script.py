@@ -1,31 +1,36 @@
-"""Runs the project's build script."""
+"""Runs the project's build script, with its arguments as text on every system."""
 
 import os
+import re
 import shlex
 import shutil
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from relkit.release.plan import Job
 from relkit.system import console, process
-from relkit.system.errors import IncompleteError, InputError
+from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import KIB, open_regular
 
 _SYSTEM_RUNS_SCRIPTS = os.name != "nt"
+_POWERSHELL_OPTIONS = ("-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File")
+_BATCH_VARIABLE = "RELKIT_BUILD_COMMAND"
 
 
-def run_script(job: Job, root: Path, timestamp: int) -> None:
-    program, *arguments = command = [job.fill(part) for part in job.recipe.command]
-    env = {"SOURCE_DATE_EPOCH": str(timestamp)} | {
-        name: job.fill(value) for name, value in job.recipe.env.items()
-    }
-    console.say(f"Building {job.name}: {shlex.join(command)}")
-    finished = process.run(
-        [*_start(program, root, env.get("PATH")), *arguments],
-        cwd=root,
-        env=env,
-        timeout=job.recipe.timeout,
-        merge_output=True,
-    )
+def run_script(job: Job, timestamp: int) -> None:
+    """Run a job's command in the folder of relkit.toml. Raises IncompleteError unless it succeeds."""
+    program, *arguments = [job.fill(part) for part in job.recipe.command]
+    env = {"SOURCE_DATE_EPOCH": str(timestamp)}
+    env |= {name: job.fill(value) for name, value in job.recipe.env.items()}
+    console.say(f"Building {job.name}: {shlex.join([program, *arguments])}")
+
+    command = [*_starting_words(program, job.root, env.get("PATH")), *arguments]
+    if not _SYSTEM_RUNS_SCRIPTS and command[0].lower().endswith((".cmd", ".bat")):
+        # cmd reads a batch file's arguments as code. It expands a variable once only, so that what
+        # comes out of this one keeps its quotes and its percent signs.
+        env[_BATCH_VARIABLE] = _batch_command_line(command)
+        command = ["cmd", "/d", "/v:off", "/c", f"%{_BATCH_VARIABLE}%"]
+    finished = process.run(command, cwd=job.root, env=env, timeout=job.recipe.timeout, merge_output=True)
     if finished.code != 0:
         raise IncompleteError(
             f"the build of {job.name} failed with exit code {finished.code}:\n{finished.output}"
@@ -34,44 +39,93 @@ def run_script(job: Job, root: Path, timestamp: int) -> None:
         console.detail(finished.output)
 
 
-def _start(program: str, root: Path, search_path: str | None) -> list[str]:
-    """Windows knows no `#!` line, so there a script is handed to the program of that name on PATH."""
-    line = b"" if _SYSTEM_RUNS_SCRIPTS or not _is_path(program) else _interpreter_line(root / program)
-    words = line.decode(errors="replace").split()
-    if words and PurePosixPath(words[0]).name == "env":
-        words = [word for word in words[1:] if word != "-S"]
-    if words:
-        name = PurePosixPath(words[0]).name
-        if interpreter := shutil.which(name, path=search_path):
-            return [interpreter, *words[1:], program]
-        raise IncompleteError(f"cannot run the build script {program}: it needs {name}, which is not on PATH")
+def _starting_words(program: str, root: Path, search_path: str | None) -> list[str]:
+    """Return the words that start a program: its full path, or an interpreter and the script."""
+    script = root / program
+    if _is_path(program) and script.is_file():
+        # Windows knows no `#!` line, and no system starts a PowerShell script that lacks one.
+        line = _interpreter_line(script)
+        if script.suffix.lower() == ".ps1" and not (line and _SYSTEM_RUNS_SCRIPTS):
+            powershell = _interpreter(("pwsh", "powershell"), program, search_path)
+            return [powershell, *_POWERSHELL_OPTIONS, str(script)]
+        if not _SYSTEM_RUNS_SCRIPTS and (words := _interpreter_words(line)):
+            return [_interpreter([PurePosixPath(words[0]).name], program, search_path), *words[1:], program]
     found = _locate(program, root, search_path)
     if _interpreter_line(Path(found)).endswith(b"\r\n"):
-        raise IncompleteError(f"cannot run the build script {program}: save it with LF line ends, not CRLF")
+        raise _cannot_run(program, "save it with LF line ends, not CRLF")
     return [found]
-
-
-def _interpreter_line(path: Path) -> bytes:
-    try:
-        with open_regular(path) as file:
-            return file.readline(KIB) if file.read(2) == b"#!" else b""
-    except InputError:
-        return b""
 
 
 def _is_path(program: str) -> bool:
     return "/" in program or os.sep in program
 
 
+def _interpreter_line(path: Path) -> bytes:
+    """Return what follows a script's `#!`, or nothing."""
+    try:
+        with open_regular(path) as file:
+            line = file.readline(KIB)
+    except InputError:
+        return b""
+    if not line.startswith(b"#!"):
+        return b""
+    return line.removeprefix(b"#!")
+
+
+def _interpreter_words(line: bytes) -> list[str]:
+    words = line.decode(errors="replace").split()
+    if words and PurePosixPath(words[0]).name == "env":
+        return [word for word in words[1:] if word != "-S"]
+    return words
+
+
+def _interpreter(choices: Sequence[str], program: str, search_path: str | None) -> str:
+    for name in choices:
+        if found := process.find_program(name, search_path):
+            return found
+    raise _cannot_run(program, f"it needs {' or '.join(choices)}, which is not on PATH")
+
+
 def _locate(program: str, root: Path, search_path: str | None) -> str:
-    """Windows looks for a program neither in the child's folder nor under endings such as .cmd."""
-    is_path = _is_path(program)
-    if found := shutil.which(str(root / program) if is_path else program, path=search_path):
-        return found
-    if (root / program).is_file():
-        remedy = "make it executable (chmod +x)" if is_path else f"write ./{program}"
-    elif " " in program:
-        remedy = 'give each argument an item of its own, as in ["go", "build"]'
+    """Find a path from the folder of relkit.toml, and a bare name on PATH alone."""
+    if _is_path(program):
+        # Given a full path, `which` searches no folder, and only tries endings such as .cmd.
+        if found := shutil.which(str(root / program)):
+            return found
+        if (root / program).is_file():
+            raise _cannot_run(program, _remedy_for_plain_file())
+        cause = "there is no such file"
     else:
-        remedy = "there is no such file" if is_path else "it is not on PATH"
-    raise IncompleteError(f"cannot run the build script {program}: {remedy}")
+        if found := process.find_program(program, search_path):
+            return found
+        if (root / program).is_file():
+            raise _cannot_run(program, f"write ./{program}")
+        cause = "it is not on PATH"
+    if " " in program:
+        raise _cannot_run(program, 'give each argument an item of its own, as in ["go", "build"]')
+    raise _cannot_run(program, cause)
+
+
+def _remedy_for_plain_file() -> str:
+    if _SYSTEM_RUNS_SCRIPTS:
+        return "make it executable (chmod +x)"
+    return "start it with a #! line, or put the program that runs it first"
+
+
+def _cannot_run(program: str, reason: str) -> IncompleteError:
+    return IncompleteError(f"cannot run the build script {program}: {reason}")
+
+
+def _batch_command_line(command: Sequence[str]) -> str:
+    """Quote each word in which cmd would find a meaning."""
+    words = []
+    for word in command:
+        if "\n" in word or "\r" in word:
+            raise UsageError(f"build.command: a batch file cannot be given a line break, as in {word!r}")
+        if re.fullmatch(r"[\w#$*+./:?@\\-]+", word):
+            words.append(word)
+        else:
+            # A program that the batch file passes this on to would read \" as a quote within the word.
+            escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+            words.append(f'"{escaped}"')
+    return " ".join(words)

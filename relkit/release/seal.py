@@ -1,92 +1,91 @@
-"""`relkit seal`: from packs to a signed release. Runs no project code."""
+"""`relkit seal`: from packs to a signed release, in a folder that is replaced whole. Runs no project code."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from relkit.config.document import Config
-from relkit.config.load import Workspace
-from relkit.config.revision import Revision
-from relkit.dependencies.sbom import release_sbom
 from relkit.model import names
-from relkit.model.checksums import format_sums
-from relkit.model.manifest import ChannelSource, Manifest
-from relkit.model.placeholders import fill
-from relkit.release.ownership import require_own_release
-from relkit.release.packs import Packs, read_packs
-from relkit.release.plan import plan_jobs
-from relkit.release.record import packs_folder
+from relkit.model.checksums import SUMS_LIMIT
+from relkit.model.manifest import MANIFEST_LIMIT, Manifest
+from relkit.release.assemble import Circumstances, assemble
+from relkit.release.checkout import name_some
+from relkit.release.plan import Plan
 from relkit.release.signers import Signers
-from relkit.render.install_files import render_install_files
+from relkit.release.staged import Pack, refuse_foreign_files
 from relkit.system import console
+from relkit.system.errors import InputError, UsageError
+from relkit.system.files import file_digest, is_desktop_litter, read_bytes
+from relkit.system.parallel import parallel_map
 from relkit.system.staging import atomic_folder
-from relkit.verify.release import verify_release
+from relkit.verify.run import verify_release
 from relkit.verify.trust import project_trust
 
 
-def seal(
-    workspace: Workspace, revision: Revision, out: Path, signers: Signers, only: Sequence[str] = ()
-) -> Manifest:
-    packs = read_packs(packs_folder(out), plan_jobs(workspace.config, revision, only), revision)
-    manifest = _describe(workspace.config, revision, packs, signers)
-    sbom = release_sbom(
-        workspace, version=manifest.version, commit=manifest.commit, environments=packs.environments
-    )
-    files = {
-        names.sbom_name(manifest.name): sbom,
-        names.MANIFEST: manifest.to_json(),
-        **render_install_files(manifest),
-    }
-    digests = {asset.name: asset.sha256 for asset in manifest.assets}
-    digests |= {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    files[names.SUMS] = format_sums(digests)
-    if manifest.dirty:
-        where = "here" if revision.dirty else f"where {', '.join(packs.dirty)} was packed"
-        console.warn(
-            f"tracked files differ from the commit {where} (`git status` lists them), "
-            "so this build is dirty and cannot be published"
-        )
+def seal(plan: Plan, packs: Sequence[Pack], signers: Signers, dirty: Sequence[str]) -> list[str]:
+    """Assemble, sign and verify the release, and return its files' names.
 
-    # Before a signature reaches a public log for a release that could not be written.
-    require_own_release(out)
-    with atomic_folder(out) as folder:
-        packs.copy_to(folder)
-        files |= signers.signature_files(files[names.SUMS], digests, manifest)
-        for name, data in files.items():
-            (folder / name).write_bytes(data)
-        if names.SHELL_INSTALLER in files:
-            (folder / names.SHELL_INSTALLER).chmod(0o755)
-        trust = project_trust(workspace, dev=signers.development)
-        verify_release(folder, trust, version=revision.version).require_ok(
-            "the release that was just signed does not verify, so it was not written:"
-        )
-    return manifest
-
-
-def _describe(config: Config, revision: Revision, packs: Packs, signers: Signers) -> Manifest:
-    project, patterns, channels = config.project, config.patterns, config.channels
-    served_at = channels.served_at if channels else None
-    # gh and cosign compare a signer's address exactly, so the installers need GitHub's own letter case.
-    identity = signers.identity
-    repository = f"{identity.server}/{identity.repository}" if identity else project.repository
-    return Manifest(
-        name=project.name,
-        version=str(revision.version),
-        tag=revision.tag,
-        commit=revision.commit,
-        date=revision.date,
-        development=signers.development,
-        dirty=revision.dirty or bool(packs.dirty),
-        description=project.description,
-        license=project.license,
-        repository=repository,
-        homepage=fill(project.homepage or project.repository, revision.placeholders),
-        url=fill(patterns.url, revision.placeholders),
-        mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),
-        patterns=patterns,
-        channels=ChannelSource(url=fill(served_at, {"name": project.name}), names=channels.names)
-        if channels and served_at
-        else None,
+    `dirty` lists the files that differ from the commit on this machine.
+    """
+    circumstances = Circumstances(
         trust=signers.trust,
-        assets=tuple(sorted(packs.assets.values(), key=lambda asset: asset.name)),
+        repository=signers.repository or plan.workspace.config.project.repository,
+        development=signers.development,
+        dirty=bool(dirty) or any(pack.record.dirty for pack in packs),
     )
+    with atomic_folder(plan.out) as folder:
+        # Before a signature reaches a public log for a release that could not be written.
+        require_own_release(plan.out)
+        assembled = assemble(plan, packs, circumstances, folder)
+        signatures = signers.signature_files(assembled.sums, assembled.digests, assembled.manifest)
+        for name, data in signatures.items():
+            (folder / name).write_bytes(data)
+        verified = verify_release(
+            folder,
+            project_trust(plan.workspace, dev=signers.development),
+            refusal="the release that was just signed does not verify, so it was not written:",
+            version=plan.revision.version,
+        )
+    if circumstances.dirty:
+        _warn_of_dirty_build(packs, dirty)
+    return list(verified.digests)
+
+
+def _warn_of_dirty_build(packs: Sequence[Pack], dirty: Sequence[str]) -> None:
+    places = [f"here: {name_some(dirty)}"]
+    if not dirty:
+        records = [pack.record for pack in packs if pack.record.dirty]
+        places = [f"where {record.target} was packed: {record.dirty_files}" for record in records]
+    console.warn(
+        f"this build is dirty and cannot be published, since files differ from the commit "
+        f"{'; '.join(places)}. Commit or undo the changes, and have git ignore what is no part of the project"
+    )
+
+
+def require_own_release(folder: Path) -> None:
+    """Refuse to replace a release's folder if it holds anything that relkit did not write."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is a file; choose another --out")
+    entries = [
+        path for path in sorted(folder.iterdir()) if not (is_desktop_litter(path.name) and path.is_file())
+    ]
+    own = _written_by_relkit(folder, entries)
+    refuse_foreign_files(folder, [path.name for path in entries if path not in own])
+
+
+def _written_by_relkit(folder: Path, entries: Sequence[Path]) -> set[Path]:
+    try:
+        manifest = Manifest.parse(read_bytes(folder / names.MANIFEST, MANIFEST_LIMIT))
+        sums = set(read_bytes(folder / names.SUMS, SUMS_LIMIT).splitlines())
+    except InputError:
+        return set()
+    expected = {*names.generated_names(manifest.name), *(asset.name for asset in manifest.assets)}
+
+    def is_own(path: Path) -> bool:
+        if path.is_symlink() or not path.is_file():
+            return False
+        if path.name == names.SUMS or names.is_signature(path.name):
+            return True
+        return path.name in expected and f"{file_digest(path)}  {path.name}".encode() in sums
+
+    return {path for path, own in zip(entries, parallel_map(is_own, entries), strict=True) if own}

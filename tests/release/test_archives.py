@@ -11,12 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.release.archives import Member, archive_chunks
-from relkit.release.deflate import BLOCK, ParallelDeflate
-from relkit.system.errors import IncompleteError
+from relkit.release.packagers.archives import BLOCK, Member, ParallelDeflate, ZipPackager
 from tests.support.commands import RELKIT, run
 from tests.support.needs import program
-from tests.support.projects import make_project
+from tests.support.projects import make_project, one_target
 
 COMMIT_TIME = 1767323045
 LONG_NAME = f"docs/{'long' * 30}/grüße und mehr.txt"
@@ -110,15 +108,18 @@ def test_the_stream_is_the_same_however_it_is_fed_and_however_many_workers_there
 
 
 @pytest.mark.parametrize("archive_format", ["tar.gz", "zip"])
-def test_a_file_that_changes_while_it_is_packed_is_refused(tmp_path, archive_format):
-    (tmp_path / "growing").write_bytes(b"12345")
-    member = Member("growing", tmp_path / "growing", size=4, executable=False)
-    with pytest.raises(IncompleteError, match="changed while"):
-        list(archive_chunks(archive_format, [member], COMMIT_TIME, lambda _count: None))
+@pytest.mark.parametrize("change", ["echo more >>", "printf X 1<>"])
+def test_a_file_that_changes_before_it_is_archived_is_refused(tmp_path, archive_format, change):
+    staged = "release.pack/linux-x64/files/build.sh"
+    script = f"#!/bin/sh\nif [ -f {staged} ]; then {change} {staged}; fi\n"
+    build = {"targets": ["linux-x64", "macos-x64"], "binaries": ["build.sh"], "format": archive_format}
+    project = one_target(tmp_path, {"build.sh": script}, **build)
+    assert "has changed since it was packed" in project.relkit("build", "--dev").exits(1).stderr
+    assert not project.release.exists()
 
 
 def test_a_commit_from_before_1980_still_makes_a_zip(tmp_path):
-    (tmp_path / "old").write_bytes(b"old")
-    chunks = archive_chunks("zip", [Member("old", tmp_path / "old", 3, False)], 0, lambda _count: None)
-    (tmp_path / "old.zip").write_bytes(b"".join(chunks))
+    with ThreadPoolExecutor(1) as pool:
+        chunks = ZipPackager().encode([Member("old", 0o644, 3, [b"old"])], 0, pool)
+        (tmp_path / "old.zip").write_bytes(b"".join(chunks))
     assert zipfile.ZipFile(tmp_path / "old.zip").getinfo("old").date_time == (1980, 1, 1, 0, 0, 0)

@@ -18,9 +18,9 @@ GLIBC = "/lib64/ld-linux-x86-64.so.2"
 MUSL = "/lib/ld-musl-x86_64.so.1"
 
 
-def inspect(folder, target, data):
+def inspect(folder, target, data, name="program"):
     (folder / "program").write_bytes(data)
-    return inspect_for(known_target(target), folder / "program")
+    return inspect_for(known_target(target), folder / "program", name)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def test_a_binary_for_its_target_is_accepted(tmp_path, target, data):
     assert inspect(tmp_path, target, data).os == target.split("-")[0]
 
 
-@pytest.mark.parametrize("data", [b"#!/bin/sh\n", b"\xca\xfe\xba\xbe\0\0\0\x3d class", b"MZqFpD='\n"])
-def test_a_file_that_names_no_platform_serves_any(tmp_path, data):
+@pytest.mark.parametrize("data", [b"#!/bin/sh\n", b"MZqFpD='\n"])
+def test_a_script_serves_any_platform(tmp_path, data):
     assert inspect(tmp_path, "linux-arm64", data) is None
 
 
@@ -63,6 +63,16 @@ def test_a_file_that_names_no_platform_serves_any(tmp_path, data):
         ("linux-x64-musl", elf("x64", loader=GLIBC), "needs glibc"),
         ("linux-x64", elf("x64", loader=MUSL), "its target is linux-x64-musl"),
         ("linux-x64", b"", "is empty"),
+        ("linux-x64", b"<html>404</html>", "a web page"),
+        ("windows-x64", b"\n<!DOCTYPE html>", "a web page"),
+        ("linux-x64", b"Not Found", "neither an executable for linux-x64 nor a script"),
+        ("windows-x64", b'{"message": "Not Found"}', "neither an executable"),
+        ("linux-x64", b"\x1f\x8b\x08\0 still compressed", "neither an executable"),
+        ("macos-x64", b"\xca\xfe\xba\xbe\0\0\0\x3d a Java class", "neither an executable"),
+        ("linux-x64", b"#!/bin/sh\r\n", "LF line ends"),
+        ("linux-x64", b"\xef\xbb\xbf#!/bin/sh\n", "no byte order mark"),
+        ("linux-x64", elf("x64")[:16] + b"\1" + elf("x64")[17:], "not linked"),
+        ("macos-x64", mach_o("x64")[:12] + b"\1" + mach_o("x64")[13:], "not linked"),
         ("linux-x64", elf("x64")[:20], "cut short"),
         ("windows-x64", pe("x64")[:66], "cut short"),
     ],
@@ -76,17 +86,17 @@ def test_a_binary_that_cannot_run_on_its_target_is_refused(tmp_path, target, dat
 def test_a_target_of_the_users_own_still_refuses_a_binary_for_the_build_machine(tmp_path):
     target, path = Target.of("linux", "ppc64le"), tmp_path / "program"
     path.write_bytes(elf("ppc64"))
-    assert inspect_for(target, path).cpus == ("ppc64",)
+    assert inspect_for(target, path, "program").cpus == ("ppc64",)
     path.write_bytes(elf("x64"))
     with pytest.raises(CheckError, match="built for linux-x64"):
-        inspect_for(target, path)
+        inspect_for(target, path, "program")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a glibc binary")
 def test_the_glibc_need_is_what_objdump_reports():
     path = Path(shutil.which("ls"))
     listed = re.findall(r"GLIBC_([\d.]+)", run(program("objdump"), "-p", path).exits(0).stdout)
-    found = inspect_for(known_target(f"linux-{run('uname', '-m').stdout.strip()}"), path)
+    found = inspect_for(known_target(f"linux-{run('uname', '-m').stdout.strip()}"), path, "ls")
     assert (found.libc, found.glibc) == ("glibc", max(tuple(map(int, text.split("."))) for text in listed))
 
 
@@ -105,3 +115,27 @@ def test_a_damaged_header_never_crashes(tmp_path, original, edits, length):
         assert "program" in str(refusal)
     else:
         assert found is None or (found.os, found.cpus) == ("linux", ("x64",))
+
+
+def test_a_batch_file_is_a_program_on_windows_alone(tmp_path):
+    assert inspect(tmp_path, "windows-x64", b"@echo off\r\n", "hello.CMD") is None
+    with pytest.raises(CheckError, match="neither an executable"):
+        inspect(tmp_path, "linux-x64", b"@echo off\r\n", "hello.cmd")
+    with pytest.raises(CheckError, match="a web page"):
+        inspect(tmp_path, "windows-x64", b"<html>404</html>", "hello.cmd")
+
+
+def test_a_system_of_the_users_own_may_have_its_own_format_but_text_is_no_program(tmp_path):
+    target, path = Target.of("wasi", "wasm32"), tmp_path / "program"
+    path.write_bytes(b"\0asm\1\0\0\0")
+    assert inspect_for(target, path, "program") is None
+    path.write_bytes(b"Not Found")
+    with pytest.raises(CheckError, match="neither an executable"):
+        inspect_for(target, path, "program")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs an ELF binary")
+def test_the_compiler_is_what_go_reports(tmp_path):
+    reported = run(program("go"), "version", program("actionlint")).exits(0).stdout.split()[-1]
+    target = known_target(f"linux-{run('uname', '-m').stdout.strip()}")
+    assert inspect_for(target, Path(program("actionlint")), "actionlint").compiler == reported

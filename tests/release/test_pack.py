@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import tarfile
@@ -8,18 +9,13 @@ import pytest
 from tests.support.binaries import elf, pe
 from tests.support.commands import relkit, run
 from tests.support.needs import program
-from tests.support.projects import make_project, to_toml
-from tests.support.repositories import commit, write_files
-
-
-def one_target(folder, files=None, **build):
-    return make_project(folder, files=files, build={"targets": ["linux-x64"]} | build)
+from tests.support.projects import make_project, one_target, to_toml
+from tests.support.repositories import commit, git, write_files
 
 
 def packed(project, *arguments):
-    project.relkit("pack", *arguments).exits(0)
-    with tarfile.open(next(project.packs.glob("linux-x64/*.tar.gz"))) as archive:
-        return {member.name: archive.extractfile(member).read() for member in archive}
+    project.build(*arguments)
+    return project.archived()
 
 
 def record(project, target="linux-x64"):
@@ -40,10 +36,10 @@ def test_prebuilt_files_are_packed_under_the_configured_names(tmp_path):
         },
     )
     assert packed(project) == {"hello_1.0.0_Linux_x86_64/hello": elf("x64")}
-    with zipfile.ZipFile(project.packs / "windows-x64/hello_1.0.0_windows_x86_64.zip") as archive:
+    with zipfile.ZipFile(project.release / "hello_1.0.0_windows_x86_64.zip") as archive:
         assert archive.namelist() == ["hello_1.0.0_windows_x86_64/hello.exe"]
     assert record(project)["commit"] == project.commit
-    assert record(project)["assets"][0]["libc"] == "static"
+    assert project.manifest["assets"][0]["libc"] == "static"
 
 
 def test_include_takes_files_folders_and_globs(tmp_path):
@@ -65,7 +61,7 @@ def test_include_takes_files_folders_and_globs(tmp_path):
     )
     extras = ["hello", "man/hello.1", "completions/_hello", "completions/hello.fish"]
     assert sorted(packed(project)) == sorted([*names, *extras])
-    contents = record(project)["assets"][0]["contents"]
+    contents = project.manifest["assets"][0]["contents"]
     assert (contents["binaries"], contents["man"], contents["other"]) == (
         ["hello"],
         ["man/hello.1"],
@@ -93,8 +89,8 @@ def test_paths_reach_anywhere_in_the_work_tree(tmp_path):
     }
     commit(tmp_path, {"cli/relkit.toml": to_toml(config), "target/cli": "#!/bin/sh\n", "LICENSE": "terms"})
     (tmp_path / "cli/NOTES").symlink_to("../LICENSE")
-    relkit("-C", "cli", "pack", "--version", "2.0.0", cwd=tmp_path).exits(0)
-    with tarfile.open(tmp_path / "cli/release.pack/linux-x64/cli-linux-x64.tar.gz") as archive:
+    relkit("-C", "cli", "build", "--version", "2.0.0", cwd=tmp_path).exits(0)
+    with tarfile.open(tmp_path / "cli/release/cli-linux-x64.tar.gz") as archive:
         assert [(member.name, member.isfile()) for member in archive] == [
             ("LICENSE", True),
             ("NOTES", True),
@@ -112,8 +108,7 @@ def test_a_binary_for_another_cpu_is_refused_and_the_old_pack_stays(tmp_path):
     before = packed(project)
     write_files(project.root, {"hello": elf("arm64")})
     assert "built for linux-arm64, not for linux-x64" in project.relkit("pack").exits(1).stderr
-    with tarfile.open(project.packs / "linux-x64/hello-linux-x64.tar.gz") as archive:
-        assert archive.extractfile("hello").read() == before["hello"]
+    assert (project.packs / "linux-x64/files/hello").read_bytes() == before["hello"]
     assert [path.name for path in project.packs.iterdir()] == ["linux-x64"]
 
 
@@ -213,3 +208,77 @@ def test_a_pack_that_holds_a_file_of_the_users_is_left_alone(tmp_path):
     (project.packs / "linux-x64/notes.txt").write_text("mine")
     assert "notes.txt" in project.relkit("pack").exits(2).stderr
     assert (project.packs / "linux-x64/notes.txt").read_text() == "mine"
+
+
+def test_a_file_of_the_users_deep_in_a_pack_is_left_alone_but_litter_is_not_in_the_way(tmp_path):
+    project = one_target(tmp_path)
+    project.relkit("pack").exits(0)
+    write_files(project.packs, {"linux-x64/.DS_Store": "", "linux-x64/files/._hello": "", "Thumbs.db": ""})
+    assert "warning" not in project.relkit("seal", "--key", project.key).exits(0).stderr
+    project.relkit("pack").exits(0)
+    write_files(project.packs, {"linux-x64/files/a/notes.txt": "mine"})
+    assert "files/a/notes.txt" in project.relkit("pack").exits(2).stderr
+
+
+def test_a_pack_of_archives_from_an_earlier_relkit_is_not_sealed_but_is_replaced(tmp_path):
+    project = one_target(tmp_path)
+    earlier = json.dumps({"schema": 1, "assets": [{"name": "hello-linux-x64.tar.gz"}]})
+    write_files(project.packs / "linux-x64", {"relkit-pack.json": earlier, "hello-linux-x64.tar.gz": ""})
+    assert "by an earlier relkit" in project.relkit("seal", "--key", project.key).exits(1).stderr
+    assert list(packed(project)) == ["hello"]
+
+
+def test_a_pack_holds_the_staged_files_and_their_record(tmp_path):
+    project = one_target(
+        tmp_path, {"docs/.guide": "text", "a.whl": "wheel"}, include=["docs"], assets=["*.whl"]
+    )
+    project.relkit("pack").exits(0)
+    folder = project.packs / "linux-x64"
+    files = record(project)["files"]
+    assert [(file["role"], file["source"], file["path"], file["mode"]) for file in files] == [
+        ("binaries", "out/linux-x64/hello", "hello", "755"),
+        ("include", "docs/.guide", "docs/.guide", "644"),
+        ("assets", "a.whl", "a.whl", "644"),
+    ]
+    for file, location in zip(files, ["files/hello", "files/docs/.guide", "assets/a.whl"], strict=True):
+        assert file["sha256"] == hashlib.sha256((folder / location).read_bytes()).hexdigest()
+
+
+def test_modes_come_from_git_and_from_what_a_built_file_is_never_from_the_file_system(tmp_path):
+    project = one_target(
+        tmp_path, {"s/run.sh": "#!/bin/sh\n", "s/lib.sh": "#!/bin/sh\n"}, include=["s", "out/x"]
+    )
+    (project.root / "s/lib.sh").chmod(0o644)
+    (project.root / "s/link").symlink_to("run.sh")
+    commit(project.root, tag="v1.1.0")
+    built = {"tool": elf("x64"), "tool.py": "#!/usr/bin/env python3\n", "data": "MZ", "lib.rs": "#![no_std]"}
+    write_files(project.root / "out/x", built)
+    git(project.root, "config", "core.fileMode", "false")
+    sums = set()
+    for mode in (0o644, 0o777):
+        for path in [*project.root.glob("s/*"), *project.root.glob("out/x/*")]:
+            path.chmod(mode)
+        sums.add((project.build() / "SHA256SUMS").read_text())
+    assert len(sums) == 1
+    with tarfile.open(project.release / "hello-linux-x64.tar.gz") as archive:
+        executable = {member.name for member in archive if member.mode == 0o755}
+    assert executable == {"hello", "s/run.sh", "s/link", "out/x/tool", "out/x/tool.py"}
+
+
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"
+
+
+@pytest.mark.parametrize("key", ["binaries", "include", "assets", "man"])
+@pytest.mark.parametrize("pattern", ["big/model.1", "big/*"])
+def test_a_git_lfs_pointer_is_refused(tmp_path, key, pattern):
+    project = one_target(tmp_path, {"big/model.1": LFS_POINTER}, **{key: [pattern]})
+    assert "big/model.1 is a Git LFS pointer" in project.relkit("pack").exits(1).stderr
+
+
+@pytest.mark.parametrize("name", ["aux.md", "Con/a.txt", "com1", "nul.tar.gz", "why?.md", "end.", "end "])
+def test_a_name_that_windows_reserves_is_refused_for_windows_alone(tmp_path, name):
+    files = {f"docs/{name}": "", "docs/auxiliary.md": "", "docs/com10": ""}
+    project = make_project(tmp_path, files=files, build={"include": ["docs"]})
+    project.relkit("pack", "--target", "linux-x64").exits(0)
+    said = project.relkit("pack", "--target", "windows-x64").exits(2).stderr
+    assert f"docs/{name} would not unpack on Windows" in said

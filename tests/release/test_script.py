@@ -1,14 +1,18 @@
+import os
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
 import pytest
 
-from tests.support.commands import RELKIT
+from tests.support.commands import RELKIT, run
+from tests.support.needs import program
 from tests.support.projects import make_project
+from tests.support.repositories import write_files
 
-FINISH = "\nmkdir -p out && echo program > out/hello\n"
+FINISH = "\nmkdir -p out && echo '#!/bin/sh' > out/hello\n"
 # One child stays in the script's group, one leaves it, and one is orphaned.
 FAMILY = """
 sleep 300 & echo $! >> pids
@@ -78,7 +82,7 @@ def test_the_time_limit_ends_the_scripts_children_too(tmp_path):
     assert survivors(project) == []
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_ends_the_scripts_children_too(tmp_path, interruption):
     project = scripted(tmp_path, FAMILY)
     with subprocess.Popen(
@@ -86,7 +90,7 @@ def test_an_interruption_ends_the_scripts_children_too(tmp_path, interruption):
         cwd=project.root,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+        preexec_fn=lambda: signal.signal(interruption, signal.SIG_DFL),  # noqa: PLW1509
     ) as packing:
         while not (project.root / "started").exists():
             assert packing.poll() is None
@@ -133,3 +137,82 @@ def test_on_windows_a_script_is_run_by_the_program_that_it_names(tmp_path, monke
     assert (project.root / "seen").read_text() == "a b\n"
     (project.root / "build.sh").write_text("#!/bin/no-such-shell\n")
     assert "needs no-such-shell" in project.relkit("pack").exits(3).stderr
+
+
+def test_a_program_comes_from_path_alone_never_from_the_checkout(tmp_path, monkeypatch):
+    project = scripted(tmp_path, "", command=["compiler"], env={"PATH": f".:{os.environ['PATH']}"})
+    write_files(project.root, {"compiler": f"#!/bin/sh{FINISH}", "build.sh": "#!/bin/compiler\n"})
+    assert "write ./compiler" in project.relkit("pack").exits(3).stderr
+    monkeypatch.setattr("relkit.release.script._SYSTEM_RUNS_SCRIPTS", False)
+    config = project.root / "relkit.toml"
+    config.write_text(config.read_text().replace('["compiler"]', '["./build.sh"]'))
+    assert "needs compiler" in project.relkit("pack").exits(3).stderr
+
+
+def test_a_powershell_script_is_run_by_powershell(tmp_path):
+    path = os.pathsep.join([os.path.dirname(program("pwsh")), os.environ["PATH"]])  # noqa: PTH120
+    project = scripted(tmp_path, "", command=["./build.ps1", "a&b $x"], binaries=["build.sh"])
+    write_files(project.root, {"build.ps1": "Write-Output $args[0]\r\nexit 7\r\n"})
+    assert "exit code 7:\na&b $x" in project.relkit("pack", env={"PATH": path}).exits(3).stderr
+
+
+def test_on_windows_a_batch_files_arguments_are_quoted_for_cmd(tmp_path, monkeypatch):
+    monkeypatch.setattr("relkit.release.script._SYSTEM_RUNS_SCRIPTS", False)
+    arguments = ["plain", "a&b", "%PATH%", 'say "a|b"', "", "a b\\"]
+    project = scripted(tmp_path, "", command=["./build.cmd", *arguments], env={"PATH": str(tmp_path)})
+    write_files(project.root, {"build.cmd": "@echo off"})
+    (project.root / "build.cmd").chmod(0o755)
+    write_files(tmp_path, {"cmd": '#!/bin/sh\nprintf "%s\\n" "$*" "$RELKIT_BUILD_COMMAND"; exit 1'})
+    said = project.relkit("pack", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}).exits(3).stderr
+    assert "/d /v:off /c %RELKIT_BUILD_COMMAND%\n" in said
+    assert said.endswith(' plain "a&b" "%PATH%" "say ""a|b""" "" "a b\\\\"\n')
+
+
+def relkit_after(setup):
+    """The command for a relkit of its own process, in which this code runs first."""
+    return [sys.executable, "-c", f"import sys\n{setup}\nfrom relkit.cli.main import main\nsys.exit(main())"]
+
+
+# Declares a secret at the moment when the module is imported, as a new kind's own file would.
+NEW_KIND = """
+from relkit.system.secrets import Secret
+class Watcher:
+    def find_spec(name, *_):
+        if name == {module!r}:
+            Secret("NEW_KINDS_LOGIN")
+sys.meta_path.insert(0, Watcher)
+sys.modules.update(cryptography=None, sigstore=None)
+"""
+
+
+@pytest.mark.parametrize("module", ["relkit.hosts.web", "relkit.release.signers"])
+def test_a_secret_that_a_new_kind_declares_is_withheld_and_pack_needs_no_cryptography(tmp_path, module):
+    project = scripted(tmp_path, "env > seen" + FINISH)
+    env = {"NEW_KINDS_LOGIN": "planted", "KEPT": "yes"}
+    run(*relkit_after(NEW_KIND.format(module=module)), "pack", cwd=project.root, env=env).exits(0)
+    seen = (project.root / "seen").read_text()
+    assert "KEPT=yes" in seen and "planted" not in seen
+
+
+SIGNAL_WHILE_WRITING = """
+import os, signal
+from relkit.release import {module}
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+write = {module}.write_hashed
+{module}.write_hashed = lambda *arguments: (write(*arguments), os.kill(os.getpid(), {number}))[0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "number"),
+    [("pack", signal.SIGKILL), ("assemble", signal.SIGKILL), ("assemble", signal.SIGHUP)],
+)
+def test_what_a_killed_build_leaves_is_cleared_and_never_packed(tmp_path, module, number):
+    project = make_project(tmp_path, build={"targets": ["linux-x64"], "include": ["."]})
+    sums = (project.build() / "SHA256SUMS").read_text()
+    doomed = relkit_after(SIGNAL_WHILE_WRITING.format(module=module, number=int(number)))
+    assert run(*doomed, "build", "--key", project.key, cwd=project.root).code in (130, -signal.SIGKILL)
+    assert bool(list(project.root.rglob(".relkit-*"))) == (number == signal.SIGKILL)
+    assert (project.release / "SHA256SUMS").read_text() == sums
+    assert (project.build() / "SHA256SUMS").read_text() == sums
+    assert not list(project.root.rglob(".relkit-*"))

@@ -1,24 +1,23 @@
 import hashlib
 import json
 import shutil
+from importlib.metadata import version
 
 import pytest
 
 from relkit.provenance.keys import PrivateKey, PublicKey, development_key_path, write_key_pair
+from relkit.release.signers import Signers
+from tests.support.binaries import elf
 from tests.support.commands import relkit, run
 from tests.support.needs import program
-from tests.support.projects import make_project
+from tests.support.projects import make_project, one_target
 from tests.support.repositories import commit, git, write_files
 
-ARCHIVE = "linux-x64/hello-linux-x64.tar.gz"
+PROGRAM = "linux-x64/files/hello"
 
 
 def snapshot(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def manifest(project):
-    return json.loads((project.release / "release.json").read_text())
 
 
 def seal(project, *arguments):
@@ -32,10 +31,16 @@ def edit_record(project, change, target="linux-x64"):
     path.write_text(json.dumps(record))
 
 
-def plant(project, name, data=b"planted", target="linux-x64", **fields):
-    (project.packs / target / name).write_bytes(data)
-    asset = {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest(), **fields}
-    edit_record(project, lambda record: record["assets"].append(asset), target)
+def plant(project, source, data=b"planted", role="assets"):
+    """Put a file into the pack of linux-x64 and into its record, as a hostile build job could."""
+    path = source if role == "include" else source.rpartition("/")[2]
+    write_files(project.packs / "linux-x64" / ("assets" if role == "assets" else "files"), {path: data})
+    file = {"role": role, "source": source, "path": path, "mode": "755", "size": len(data)}
+    file["sha256"] = hashlib.sha256(data).hexdigest()
+    edit_record(
+        project,
+        lambda record: record.update(files=[old for old in record["files"] if old["path"] != path] + [file]),
+    )
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ def test_stock_programs_accept_the_release(project):
 
 def test_the_manifest_describes_the_release(project):
     seal(project).exits(0)
-    described = manifest(project)
+    described = project.manifest
     expected = {"schema": 1, "name": "hello", "version": "1.0.0", "tag": "v1.0.0", "commit": project.commit}
     expected |= {
         "development": False,
@@ -125,8 +130,8 @@ def pose_as_other_target(project):
     edit_record(project, lambda record: record.update(target="linux-arm64"), "linux-arm64")
 
 
-def edit_archive(**fields):
-    return lambda project: edit_record(project, lambda record: record["assets"][0].update(fields))
+def edit_program(**fields):
+    return lambda project: edit_record(project, lambda record: record["files"][0].update(fields))
 
 
 BAD_PACKS = {
@@ -138,20 +143,27 @@ BAD_PACKS = {
     "packed for project other": lambda project: edit_record(
         project, lambda record: record.update(name="other")
     ),
-    "is a link or a folder": lambda project: replace_with_link(project.packs / ARCHIVE),
+    "is a link or a device": lambda project: replace_with_link(project.packs / PROGRAM),
     "is a link or a file": lambda project: replace_with_link(project.packs / "linux-x64"),
-    "has changed since it was packed": lambda project: (project.packs / ARCHIVE).write_bytes(b"other"),
-    "tar.gz is missing": lambda project: (project.packs / ARCHIVE).unlink(),
+    "has changed since it was packed": lambda project: (project.packs / PROGRAM).write_bytes(b"other"),
+    "files/hello is missing": lambda project: (project.packs / PROGRAM).unlink(),
     "not in its pack's record": lambda project: (project.packs / "linux-x64/extra").touch(),
     "relkit-pack.json is not valid JSON": lambda p: (p.packs / "linux-x64/relkit-pack.json").write_text(""),
     "holds hello-setup.exe, which relkit.toml does not ask for": lambda project: plant(
         project, "hello-setup.exe"
     ),
-    "holds sudo, which": edit_archive(contents={"format": "tar.gz", "binaries": ["hello", "sudo"]}),
-    "binaries[0]": edit_archive(contents={"format": "tar.gz", "binaries": ["$(reboot)"]}),
-    "not a plain file name": edit_archive(name="../../relkit.key"),
-    "linux-x64 does not hold the archive": edit_archive(arch="arm64"),
-    "linux-arm64 does not hold the archive": pose_as_other_target,
+    "holds sudo, which": lambda project: plant(project, "out/linux-x64/sudo", b"#!/bin/sh\n", "binaries"),
+    "holds .profile, which": lambda project: plant(project, ".profile", role="include"),
+    "holds $(reboot), which": edit_program(path="$(reboot)"),
+    "holds ../../relkit.key, which": edit_program(path="../../relkit.key"),
+    "linux-arm64 holds hello, which": pose_as_other_target,
+    "files[0].mode": edit_program(mode="4755"),
+    "the program hello with mode 644": edit_program(mode="644"),
+    "holds no file for out/linux-x64/hello": lambda p: edit_record(p, lambda record: record.update(files=[])),
+    "would both take the name hello": lambda p: edit_record(p, lambda r: r["files"].append(r["files"][0])),
+    "built for linux-arm64": lambda project: plant(project, "out/linux-x64/hello", elf("arm64"), "binaries"),
+    "a web page": lambda project: plant(project, "out/linux-x64/hello", b"<html>404</html>", "binaries"),
+    "hello has changed": lambda p: (p.packs / PROGRAM).write_bytes((p.packs / PROGRAM).read_bytes().upper()),
 }
 
 
@@ -171,7 +183,7 @@ def test_a_bad_pack_is_refused_and_the_old_release_stays(project, cause):
 def test_a_clashing_name_among_the_packs_is_refused(tmp_path, name):
     project = make_project(tmp_path, files={"dist/a.whl": "wheel"}, build={"assets": ["dist/*"]})
     project.relkit("pack").exits(0)
-    plant(project, name)
+    plant(project, f"dist/{name}")
     assert "clash" in seal(project).exits(1).stderr
 
 
@@ -233,7 +245,7 @@ def test_keyless_never_falls_back_to_a_key(tmp_path):
 def test_with_no_trust_the_development_key_signs_and_only_dev_accepts_it(tmp_path):
     project = make_project(tmp_path, trust=None)
     assert "no [trust], so this is a development build" in project.relkit("build").exits(0).stderr
-    assert manifest(project)["development"] is True
+    assert project.manifest["development"] is True
     assert development_key_path().stat().st_mode & 0o777 == 0o600
     project.relkit("verify", "release", "--dev").exits(0)
     project.relkit("verify", "release").exits(2)
@@ -244,7 +256,7 @@ def test_only_a_trial_build_may_leave_targets_out(tmp_path):
     project = make_project(tmp_path)
     assert "--target needs --dev" in seal(project, "--target", "linux-x64").exits(2).stderr
     project.relkit("build", "--dev", "--target", "linux-x64").exits(0)
-    assert [asset["target"] for asset in manifest(project)["assets"]] == ["linux-x64"]
+    assert [asset["target"] for asset in project.manifest["assets"]] == ["linux-x64"]
 
 
 def test_the_development_key_cannot_be_made_a_trusted_one(project):
@@ -304,4 +316,90 @@ def test_a_change_to_a_tracked_file_on_any_machine_makes_the_release_dirty(proje
     git(project.root, "checkout", ".gitignore")
     said = seal(project).exits(0).stderr
     assert "dirty" in said and "where linux-x64 was packed" in said
-    assert manifest(project)["dirty"] is True
+    assert project.manifest["dirty"] is True
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "cause"),
+    [
+        ("docs/.env", b"TOKEN=abc", "holds credentials"),
+        ("docs/big", b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        ("docs/../../escape", b"", "does not ask for"),
+        ("docs/.git/config", b"", "does not ask for"),
+        ("docs/GUIDE", b"", "would both take the name"),
+        ("docs/a\\b", b"", "would not unpack"),
+    ],
+)
+def test_seal_judges_the_staged_files_itself(tmp_path, source, data, cause):
+    project = one_target(tmp_path, {"docs/guide": "text"}, include=["docs"])
+    project.relkit("pack").exits(0)
+    plant(project, source, data, "include")
+    assert cause in seal(project).exits(1).stderr
+
+
+def test_a_pack_from_a_later_relkit_asks_for_an_upgrade(project):
+    edit_record(project, lambda record: record.update(schema=3))
+    assert "upgrade relkit" in seal(project).exits(3).stderr
+
+
+def test_expect_binds_each_pack_to_the_job_that_made_it(tmp_path):
+    project = make_project(tmp_path, build={"targets": ["linux-x64", "macos-arm64"]})
+    expect = []
+    for target in ("linux-x64", "aarch64-apple-darwin"):
+        printed = project.relkit("pack", "--target", target, env={"GITHUB_OUTPUT": tmp_path / target}).stdout
+        digest = (tmp_path / target).read_text().strip().removeprefix("digest=")
+        assert printed.endswith(f"={digest}\n")
+        expect += ["--expect", f"{target}={digest}"]
+    seal(project, *expect).exits(0)
+
+    assert "missing for macos-arm64" in seal(project, *expect[:2]).exits(2).stderr
+    for bad in ("linux-x64=", "linux-x64", "", f"linux-x86={digest}", f"linux-x64={digest}"):
+        seal(project, *expect, "--expect", bad).exits(2)
+    seal(project, "--expect", "linux-x64=", "--expect", "macos-arm64=").exits(2)
+
+    plant(project, "out/linux-x64/hello", b"#!/bin/sh\necho replaced\n", "binaries")
+    assert "linux-x64 is not the pack that was expected" in seal(project, *expect).exits(1).stderr
+    seal(project).exits(0)
+
+
+def test_the_manifest_names_each_kind_and_the_tools(tmp_path):
+    project = one_target(tmp_path, assets=["build.sh"])
+    project.build()
+    assert [asset["kind"] for asset in project.manifest["assets"]] == ["file", "archive"]
+    assert project.manifest["tools"] == {"relkit": version("relkit"), "zlib-ng": version("zlib-ng")}
+
+
+def test_the_manifest_does_not_grow_with_the_included_files(tmp_path):
+    project = one_target(tmp_path, include=["out/data"])
+    write_files(project.root / "out/data", {f"{index}.txt": "" for index in range(1001)})
+    assert (project.build() / "release.json").stat().st_size < 2000
+    assert project.manifest["assets"][0]["contents"]["other_count"] == 1001
+    assert len(project.archived()) == 1002
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_FILES", 8), ("MANIFEST_LIMIT", 1000)])
+def test_a_limit_is_met_before_anything_is_signed(project, monkeypatch, limit, value):
+    monkeypatch.setattr(f"relkit.release.assemble.{limit}", value)
+    monkeypatch.setattr(Signers, "signature_files", lambda *_: pytest.fail("signed"))
+    assert "than the limit of" in seal(project).exits(2).stderr
+
+
+def test_desktop_litter_in_the_release_is_passed_over(project):
+    seal(project).exits(0)
+    write_files(project.release, {".DS_Store": "", "Thumbs.db": "", "._install.sh": ""})
+    assert ".DS_Store" not in snapshot(project.build())
+    write_files(project.release, {"._folder/notes.txt": "mine"})
+    assert "._folder" in seal(project).exits(2).stderr
+
+
+def test_a_file_that_is_put_into_the_release_during_seal_is_kept(project, monkeypatch):
+    seal(project).exits(0)
+    genuine = Signers.signature_files
+
+    def sign_slowly(*arguments):
+        write_files(project.release, {"notes.txt": "mine"})
+        return genuine(*arguments)
+
+    monkeypatch.setattr(Signers, "signature_files", sign_slowly)
+    assert "notes.txt" in seal(project).exits(0).stderr
+    assert (project.release / "notes.txt").read_text() == "mine"

@@ -1,6 +1,7 @@
 """Small projects in real git repositories, and real releases of them."""
 
 import json
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,6 +56,15 @@ class Project:
     def commit(self):
         return git(self.root, "rev-parse", "HEAD")
 
+    @property
+    def manifest(self):
+        return json.loads((self.release / "release.json").read_text())
+
+    def archived(self):
+        """The bytes of each file in the linux-x64 archive, by name."""
+        with tarfile.open(next(self.release.glob("*[lL]inux[-_]x*.tar.gz"))) as archive:
+            return {member.name: archive.extractfile(member).read() for member in archive}
+
     def relkit(self, *arguments, env=None):
         return relkit(*arguments, cwd=self.root, env=env)
 
@@ -95,3 +105,8 @@ def make_project(folder, *, files=None, tag="v1.0.0", **tables):
     }
     commit(project.root, own | (files or {}), tag=tag)
     return project
+
+
+def one_target(folder, files=None, **build):
+    """A project for linux-x64 alone, with these keys of [build]."""
+    return make_project(folder, files=files, build={"targets": ["linux-x64"]} | build)

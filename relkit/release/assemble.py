@@ -1,0 +1,161 @@
+"""From packs to every file of a release but its signatures.
+
+Assembling needs no secret and runs no project code, and the same input gives the same bytes.
+"""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+from relkit.dependencies.sbom import release_sbom
+from relkit.model import names
+from relkit.model.checksums import MOST_FILES, format_sums
+from relkit.model.manifest import MANIFEST_LIMIT, Asset, ChannelSource, EmbeddedTrust, Manifest
+from relkit.model.placeholders import fill
+from relkit.release.packagers import planned_files
+from relkit.release.plan import Plan
+from relkit.release.staged import Pack, StagedFile, write_hashed
+from relkit.render.install_files import render_install_files
+from relkit.system import console
+from relkit.system.errors import CheckError, UsageError
+from relkit.system.files import format_size
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What release.json says that follows from neither the config nor the packs."""
+
+    trust: EmbeddedTrust
+    repository: str
+    development: bool
+    dirty: bool
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """A release that lacks only its signatures."""
+
+    manifest: Manifest
+    sums: bytes
+    digests: Mapping[str, str]
+    """The SHA-256 of each file by name, that of SHA256SUMS too."""
+
+
+def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, folder: Path) -> Assembled:
+    """Write the release into an empty folder. Whatever would pass a limit of `verify` is refused here."""
+    pack_of = {pack.job.name: pack for pack in packs}
+    packages = [
+        (packager, file)
+        for packager, file in planned_files(plan)
+        # A trial build may leave targets out.
+        if all(job.name in pack_of for job in file.jobs)
+    ]
+    plain_files = _plain_files(plan, packs, [file.name for _, file in packages])
+    _require_few_enough(len(packages) + len(plain_files) + len(names.generated_names(plan.revision.name)))
+    sbom = release_sbom(
+        plan.workspace,
+        version=str(plan.revision.version),
+        commit=plan.revision.commit,
+        environments=tuple(pack.environment for pack in packs if pack.environment),
+    )
+
+    assets = [_copy(pack, file, folder) for pack, file in plain_files]
+    for packager, planned in packages:
+        asset = packager.write(planned, [pack_of[job.name] for job in planned.jobs], plan, folder)
+        console.say(f"Made {asset.name} ({format_size(asset.size)})")
+        assets.append(asset)
+    libraries = sorted({library for packager, _ in packages for library in packager.libraries})
+    tools = {name: installed_version(name) for name in ("relkit", *libraries)}
+    manifest = _describe(plan, circumstances, assets, tools)
+
+    generated = {names.MANIFEST: manifest.to_json(), **render_install_files(manifest)}
+    _require_small_enough(generated)
+    generated[names.sbom_name(manifest.name)] = sbom
+    digests = {asset.name: asset.sha256 for asset in assets}
+    for name, data in generated.items():
+        _, digests[name] = write_hashed(folder / name, [data])
+    if names.SHELL_INSTALLER in generated:
+        (folder / names.SHELL_INSTALLER).chmod(0o755)
+    sums = format_sums(digests)
+    (folder / names.SUMS).write_bytes(sums)
+    return Assembled(manifest, sums, digests | {names.SUMS: hashlib.sha256(sums).hexdigest()})
+
+
+def _plain_files(plan: Plan, packs: Sequence[Pack], packages: Sequence[str]) -> list[tuple[Pack, StagedFile]]:
+    """List the files that are shipped as they are. Several machines may have made the very same one."""
+    own_names = (*names.generated_names(plan.revision.name), names.PROVENANCE, *packages)
+    taken = {name.casefold() for name in own_names}
+    files = [(pack, file) for pack in packs for file in pack.files("assets")]
+    first_by_name: dict[str, tuple[Pack, StagedFile]] = {}
+    for pack, file in files:
+        name = file.path.casefold()
+        if name in taken or name.startswith(f"{names.SUMS.casefold()}."):
+            raise CheckError(f"{file.source} clashes with a file that relkit writes itself; rename it")
+        first_pack, first = first_by_name.setdefault(name, (pack, file))
+        if (first.path, first.sha256) != (file.path, file.sha256):
+            raise CheckError(
+                f"{first.source} of {first_pack.job.name} and {file.source} of {pack.job.name} clash: "
+                "they differ, and a release is one flat folder. "
+                "List that asset under one [target.X] only, or rename it"
+            )
+    for job in plan.jobs:
+        for pattern in job.patterns:
+            if pattern.role == "assets" and not any(pattern.matches(file.source) for _, file in files):
+                raise CheckError(f"assets: no pack holds a file for {pattern.text}")
+    return list(first_by_name.values())
+
+
+def _copy(pack: Pack, file: StagedFile, folder: Path) -> Asset:
+    size, digest = write_hashed(folder / file.path, pack.chunks(file))
+    return Asset(name=file.path, size=size, sha256=digest)
+
+
+def _require_few_enough(count: int) -> None:
+    """Refuse too many files. With no more than this, SHA256SUMS and the provenance keep their limits too."""
+    if count > MOST_FILES:
+        raise UsageError(
+            f"the release would hold {count:,} files, more than the limit of {MOST_FILES:,}; "
+            "move some from assets to include, which puts them into the archives"
+        )
+
+
+def _require_small_enough(generated: Mapping[str, bytes]) -> None:
+    for name, data in generated.items():
+        if len(data) > MANIFEST_LIMIT:
+            raise UsageError(
+                f"{name} would be larger than the limit of {format_size(MANIFEST_LIMIT)}; it names each "
+                "program, man page and completion script, so move some of those to include"
+            )
+
+
+def _describe(
+    plan: Plan, circumstances: Circumstances, assets: Sequence[Asset], tools: dict[str, str]
+) -> Manifest:
+    config, revision = plan.workspace.config, plan.revision
+    project, patterns = config.project, config.patterns
+    channels = None
+    if config.channels and config.channels.served_at:
+        address = fill(config.channels.served_at, {"name": project.name})
+        channels = ChannelSource(url=address, names=config.channels.names)
+    return Manifest(
+        name=project.name,
+        version=str(revision.version),
+        tag=revision.tag,
+        commit=revision.commit,
+        date=revision.date,
+        development=circumstances.development,
+        dirty=circumstances.dirty,
+        description=project.description,
+        license=project.license,
+        repository=circumstances.repository,
+        homepage=fill(project.homepage or project.repository, revision.placeholders),
+        url=fill(patterns.url, revision.placeholders),
+        mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),
+        patterns=patterns,
+        channels=channels,
+        trust=circumstances.trust,
+        tools=tools,
+        assets=tuple(sorted(assets, key=lambda asset: asset.name)),
+    )
