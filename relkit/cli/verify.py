@@ -74,14 +74,12 @@ def command(
         finish(check_workflows([Path(path) for path in what], online=online), report_format)
 
     from relkit.model.version import Version
-    from relkit.verify.request import Request
-    from relkit.verify.run import verify_project, verify_targets
+    from relkit.verify.listing import VerifyOptions
+    from relkit.verify.run import verify_arguments, verify_project
     from relkit.verify.trust.flags import TrustFlags
 
-    flags, request = (
-        TrustFlags(**trust),
-        Request(Version.parse(version) if version else None, bundle, source, online),
-    )
+    flags = TrustFlags(**trust)
+    options = VerifyOptions(Version.parse(version) if version else None, bundle, source, online)
     if what:
-        finish(verify_targets(what, flags, request), report_format)
-    finish(verify_project(flags, request, needs_a_release=is_about_a_release), report_format)
+        finish(verify_arguments(what, flags, options), report_format)
+    finish(verify_project(flags, options, needs_a_release=is_about_a_release), report_format)

@@ -15,6 +15,8 @@ Ref = Annotated[
 
 
 class TrustSettings(Section):
+    """Who may sign the project's releases."""
+
     workflow: str | None = Field(
         default=None,
         pattern=r"^\.github/workflows/[A-Za-z0-9._+-]+\.ya?ml$",
@@ -37,4 +39,5 @@ class TrustSettings(Section):
 
     @property
     def is_set(self) -> bool:
+        """Whether anyone is trusted."""
         return bool(self.workflow or self.keys)

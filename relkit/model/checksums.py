@@ -19,14 +19,15 @@ _SUMS_NAME = re.compile(r"(.*[._-])?(checksums\.txt|sha(256|512)sums(\.txt)?)|sh
 
 
 def format_sums(digests: Mapping[str, str]) -> bytes:
-    """As `sha256sum` writes them, sorted by name."""
+    """Write digests as `sha256sum` does, sorted by name."""
     return "".join(f"{digests[name]}  {name}\n" for name in sorted(digests)).encode()
 
 
 def parse_sums(data: bytes, source: str) -> dict[str, str]:
-    """Lower-case digests by file name, from GNU or BSD lines. At least one, and every name flat."""
+    """Read GNU or BSD lines into lower-case digests by name. Refuses an empty file, and any path."""
     digests: dict[str, str] = {}
-    for number, line in enumerate(map(str.strip, io.StringIO(decode_text(data, source), newline=None)), 1):
+    lines = io.StringIO(decode_text(data, source), newline=None)
+    for number, line in enumerate(map(str.strip, lines), 1):
         if not line or line.startswith("#"):
             continue
         name, digest = _parse_line(line, f"{source}, line {number}")
@@ -40,10 +41,12 @@ def parse_sums(data: bytes, source: str) -> dict[str, str]:
 
 
 def algorithm_of(digest: str) -> str:
+    """Tell the algorithm of a listed digest by its length."""
     return "sha256" if len(digest) == 64 else "sha512"
 
 
 def is_sums_name(name: str) -> bool:
+    """Tell whether a file is named like a checksum file."""
     return _SUMS_NAME.fullmatch(name) is not None
 
 

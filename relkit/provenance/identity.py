@@ -1,18 +1,78 @@
-"""Whose certificate is accepted, by gh's rules, and whether a predicate tells the same story."""
+"""Who signed, as a Fulcio certificate says, and whose certificate is accepted. The rules are gh's."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
+
+from cryptography import x509
+from cryptography.hazmat import asn1
 
 from relkit.model.repository import Repository
 from relkit.model.version import VERSION_PATTERN
-from relkit.provenance.certificate import Certificate, without_ref
 from relkit.provenance.statement import Statement
+from relkit.system.errors import CheckError
+
+_FULCIO_OID = "1.3.6.1.4.1.57264.1."
+# Older certificates name the issuer only here, as bare bytes.
+_BARE_ISSUER = "1"
+_EXTENSIONS = {
+    "issuer": "8",
+    "runner": "11",
+    "repository": "12",
+    "commit": "13",
+    "ref": "14",
+    "config": "18",
+    "run": "21",
+}
+_HOSTED_RUNNER = "github-hosted"
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """What a Fulcio certificate says of the run that it was issued to. A claim that it lacks is empty."""
+
+    x509: x509.Certificate
+    signer: str
+    """For GitHub, the workflow that holds the signing job, which may be a reusable one."""
+    issued: datetime
+    issuer: str
+    runner: str
+    repository: str
+    commit: str
+    ref: str
+    config: str
+    """The address of the workflow that the run started from."""
+    run: str
+
+    @classmethod
+    def parse(cls, der: bytes) -> "Certificate":
+        """Read a certificate's claims, without verifying it. Raises CheckError if it is malformed."""
+        try:
+            certificate = x509.load_der_x509_certificate(der)
+            claims = _fulcio_claims(certificate)
+            return cls(certificate, _signer(certificate), certificate.not_valid_before_utc, **claims)
+        # cryptography's errors for a malformed certificate have no common base.
+        except Exception as error:
+            raise CheckError(f"its certificate is malformed: {error}") from error
+
+    @property
+    def workflow(self) -> str:
+        """The path in its repository of the workflow that the run started from."""
+        return _without_ref(self.config).removeprefix(f"{self.repository}/")
+
+    @property
+    def authority(self) -> str:
+        """The organisation that issued the certificate."""
+        names = self.x509.issuer.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)
+        if not names:
+            return ""
+        return str(names[0].value)
 
 
 @dataclass(frozen=True)
 class IdentityPolicy:
-    """At least one of `repository` and `identity` is set."""
+    """Whose certificate is accepted. At least one of `repository` and `identity` is set."""
 
     issuer: str
     issuer_is_default: bool = False
@@ -25,48 +85,47 @@ class IdentityPolicy:
     commit: str | None = None
     deny_self_hosted: bool = False
 
-    def objections(self, found: Certificate) -> list[str]:
-        """Each says what was expected and what was found."""
+    def violations(self, found: Certificate) -> Iterator[str]:
+        """Yield each rule that the certificate breaks, with what was expected and what was found."""
         # GitHub signs its own release attestations with a certificate that names no OIDC issuer.
-        issuer_is_moot = bool(self.identity) and self.issuer_is_default and not found.issuer
-        repository = self.repository.url if self.repository else ""
-        rules = [
-            ("issuer", self.issuer, found.issuer, issuer_is_moot or found.issuer == self.issuer),
-            ("repository", repository, found.repository, found.repository.lower() == repository.lower()),
-            ("identity", self.identity, found.signer, found.signer == self.identity),
-            ("ref", self.ref, found.ref, _fits(found.ref, self.ref or "")),
-            ("commit", self.commit, found.commit, found.commit == (self.commit or "").lower()),
-            (
-                "runner",
-                self.deny_self_hosted and "github-hosted",
-                found.runner,
-                found.runner == "github-hosted",
-            ),
-        ]
-        return [
-            *(
-                f"expected {what} {expected}, found {actual or 'none'}"
-                for what, expected, actual, holds in rules
-                if expected and not holds
-            ),
-            *self._signer_objections(found),
-        ]
+        needs_no_issuer = self.identity and self.issuer_is_default and not found.issuer
+        if found.issuer != self.issuer and not needs_no_issuer:
+            yield _mismatch("issuer", self.issuer, found.issuer)
+        if self.repository and not self._is_own_repository(found):
+            yield _mismatch("repository", self.repository.url, found.repository)
+        if self.identity and found.signer != self.identity:
+            yield _mismatch("identity", self.identity, found.signer)
+        if self.ref and not _ref_matches(found.ref, self.ref):
+            yield _mismatch("ref", self.ref, found.ref)
+        if self.commit and found.commit != self.commit.lower():
+            yield _mismatch("commit", self.commit, found.commit)
+        if self.deny_self_hosted and found.runner != _HOSTED_RUNNER:
+            yield _mismatch("runner", _HOSTED_RUNNER, found.runner)
+        yield from self._signer_violations(found)
 
-    def _signer_objections(self, found: Certificate) -> Iterator[str]:
-        file = without_ref(found.signer)
-        is_ours = self.repository is not None and found.repository.lower() == self.repository.url.lower()
-        is_reusable = is_ours and file != without_ref(found.config)
-        flag = f"; if you trust that reusable workflow, pass --signer-workflow {file.split('/', 3)[-1]}"
+    def _signer_violations(self, found: Certificate) -> Iterator[str]:
+        """Require the named workflow or, where nobody is named, a workflow of the repository itself."""
+        workflow_file = _without_ref(found.signer)
+        hint = ""
+        if self._is_own_repository(found) and workflow_file != _without_ref(found.config):
+            path = workflow_file.split("/", 3)[-1]
+            hint = f"; if you trust that reusable workflow, pass --signer-workflow {path}"
+
         if self.signer_workflow:
-            if _folded(self.signer_workflow) not in (_folded(found.signer), _folded(file)):
-                hint = flag if is_reusable else ""
-                yield f"expected signer {self.signer_workflow}, found {found.signer}{hint}"
-        elif is_ours and not self.identity and not file.lower().startswith(f"{found.repository.lower()}/"):
-            yield f"expected a signer in {found.repository}, found {found.signer}{flag}"
+            if _fold_case(self.signer_workflow) not in (_fold_case(found.signer), _fold_case(workflow_file)):
+                yield _mismatch("signer", self.signer_workflow, found.signer) + hint
+            return
+        if self.identity or not self._is_own_repository(found):
+            return  # `violations` has compared these.
+        if not workflow_file.lower().startswith(f"{found.repository.lower()}/"):
+            yield f"expected a signer in {found.repository}, found {found.signer}{hint}"
+
+    def _is_own_repository(self, found: Certificate) -> bool:
+        return self.repository is not None and found.repository.lower() == self.repository.url.lower()
 
 
 def contradictions(statement: Statement, certificate: Certificate) -> list[str]:
-    """Where SLSA provenance, which the run wrote itself, names another source than the certificate does."""
+    """List where SLSA provenance, which the run wrote itself, names another source than its certificate."""
     workflow = ("buildDefinition", "externalParameters", "workflow")
     claims = [
         ("repository", statement.says(*workflow, "repository")),
@@ -75,31 +134,62 @@ def contradictions(statement: Statement, certificate: Certificate) -> list[str]:
         *_source_claims(statement, "invocation", "configSource"),
     ]
     certified = {"repository": certificate.repository, "ref": certificate.ref, "commit": certificate.commit}
-    found = (
-        f"its predicate names {what} {claimed}, but its certificate {certified[what]}"
-        for what, claimed in claims
-        if claimed and certified[what] and _folded(str(claimed)) != _folded(certified[what])
-    )
+    found = []
+    for what, claimed in claims:
+        if claimed and certified[what] and _fold_case(str(claimed)) != _fold_case(certified[what]):
+            found.append(f"its predicate names {what} {claimed}, but its certificate {certified[what]}")
     return list(dict.fromkeys(found))
 
 
-def _source_claims(statement: Statement, *path: str | int) -> list[tuple[str, object]]:
+def _source_claims(statement: Statement, *path: str | int) -> Iterator[tuple[str, object]]:
+    """Yield the repository, ref and commit of the resource at this path in the predicate."""
     uri = str(statement.says(*path, "uri") or "")
     commit = statement.says(*path, "digest", "gitCommit")
     if not uri.startswith("git+"):
-        return [("commit", commit)]
+        yield "commit", commit
+        return
     repository, _, ref = uri.removeprefix("git+").partition("@")
-    return [
-        ("repository", repository.removesuffix(".git")),
-        ("ref", ref if ref.startswith("refs/") else None),
-        ("commit", commit or statement.says(*path, "digest", "sha1")),
-    ]
+    yield "repository", repository.removesuffix(".git")
+    if ref.startswith("refs/"):
+        yield "ref", ref
+    yield "commit", commit or statement.says(*path, "digest", "sha1")
 
 
-def _fits(ref: str, pattern: str) -> bool:
-    return re.fullmatch(VERSION_PATTERN.join(map(re.escape, pattern.split("{version}"))), ref) is not None
+def _fulcio_claims(certificate: x509.Certificate) -> dict[str, str]:
+    values = {}
+    for extension in certificate.extensions:
+        if isinstance(extension.value, x509.UnrecognizedExtension):
+            values[extension.oid.dotted_string.removeprefix(_FULCIO_OID)] = extension.value.value
+    claims = dict.fromkeys(_EXTENSIONS, "")
+    for name, number in _EXTENSIONS.items():
+        if number in values:
+            claims[name] = asn1.decode_der(str, values[number])
+    if not claims["issuer"]:
+        claims["issuer"] = values.get(_BARE_ISSUER, b"").decode()
+    return claims
 
 
-def _folded(text: str) -> str:
-    """An address's server, owner and repository ignore case; a path in it, and a ref, do not."""
+def _signer(certificate: x509.Certificate) -> str:
+    names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    addresses = names.get_values_for_type(x509.UniformResourceIdentifier)
+    (signer,) = addresses + names.get_values_for_type(x509.RFC822Name)
+    return signer
+
+
+def _mismatch(what: str, expected: str, found: str) -> str:
+    return f"expected {what} {expected}, found {found or 'none'}"
+
+
+def _without_ref(workflow: str) -> str:
+    """Cut the `@ref` off a workflow's address. The file's name may hold an @ too."""
+    return re.sub(r"@(refs/.*|[0-9a-f]{40}|[0-9a-f]{64})\Z", "", workflow)
+
+
+def _ref_matches(ref: str, pattern: str) -> bool:
+    literal_parts = map(re.escape, pattern.split("{version}"))
+    return re.fullmatch(VERSION_PATTERN.join(literal_parts), ref) is not None
+
+
+def _fold_case(text: str) -> str:
+    """Lower an address's server, owner and repository. A path in it, and a ref, keep their case."""
     return re.sub(r"^https?://[^/]+(/[^/]+){2}", lambda match: match[0].lower(), text)

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 
 from relkit.model.manifest import Commit, Manifest, Record, VersionText
 from relkit.model.validation import validate
-from relkit.provenance.bundle import Bundle
 from relkit.provenance.keys import PrivateKey, PublicKey
-from relkit.provenance.statement import PAYLOAD_TYPE, signed_bytes, slsa_statement
+from relkit.provenance.statement import PAYLOAD_TYPE, Statement, signed_bytes, slsa_statement
 
 BUILD_TYPE = "urn:relkit:buildtype:seal:v1"
 
@@ -27,19 +26,23 @@ class Sealed(Record):
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Sealed":
+        """Take these fields from a manifest."""
         return cls(**{name: getattr(manifest, name) for name in cls.model_fields})
 
     @classmethod
-    def stated_in(cls, bundle: Bundle) -> "Sealed | None":
-        statement = bundle.statement
-        if statement is None or statement.says("buildDefinition", "buildType") != BUILD_TYPE:
+    def stated_in(cls, statement: Statement, source: str) -> "Sealed | None":
+        """Read the release that a statement names, or return None if it is of another build type."""
+        if statement.says("buildDefinition", "buildType") != BUILD_TYPE:
             return None
         parameters = statement.says("buildDefinition", "externalParameters")
-        return validate(cls, parameters, f"the provenance in {bundle.source}")
+        return validate(cls, parameters, f"the provenance in {source}")
 
 
 def key_statement(subjects: Mapping[str, str], manifest: Manifest) -> bytes:
-    """It follows from SHA256SUMS and release.json alone, so whoever trusts those can write it again."""
+    """Write the statement that a key signs.
+
+    It follows from SHA256SUMS and release.json alone, so whoever trusts those can write it again.
+    """
     source = {"uri": f"git+{manifest.repository}", "digest": {"gitCommit": manifest.commit}}
     definition = {
         "buildType": BUILD_TYPE,
@@ -51,11 +54,11 @@ def key_statement(subjects: Mapping[str, str], manifest: Manifest) -> bytes:
 
 
 def attest_with_key(subjects: Mapping[str, str], manifest: Manifest, key: PrivateKey) -> bytes:
-    """A Sigstore bundle for these SHA-256 digests by file name."""
+    """Sign a Sigstore bundle for these SHA-256 digests by file name."""
     statement = key_statement(subjects, manifest)
     bundle = {
         "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
-        "verificationMaterial": {"publicKey": {"hint": key_hint(key.public)}},
+        "verificationMaterial": {"publicKey": {"hint": _key_hint(key.public)}},
         "dsseEnvelope": {
             "payload": b64encode(statement).decode(),
             "payloadType": PAYLOAD_TYPE,
@@ -65,5 +68,5 @@ def attest_with_key(subjects: Mapping[str, str], manifest: Manifest, key: Privat
     return json.dumps(bundle).encode() + b"\n"
 
 
-def key_hint(key: PublicKey) -> str:
+def _key_hint(key: PublicKey) -> str:
     return b64encode(hashlib.sha256(key.der).digest()).decode()

@@ -4,15 +4,16 @@ import logging
 import os
 from base64 import urlsafe_b64decode
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict
 
 from relkit.config.document import Config
+from relkit.model.manifest import KeylessSigner
 from relkit.model.placeholders import fill
 from relkit.model.validation import validate
 from relkit.model.version import Version
+from relkit.provenance import instance
 from relkit.provenance.statement import slsa_statement
 from relkit.system import http, secrets
 from relkit.system.actions import home_server
@@ -29,6 +30,9 @@ CLIENT_CONFIG_LIMIT = 4 * MIB
 # sigstore tries each request three times. A second round covers what it does not: a lost timestamp,
 # and a log that took an entry but whose reply was lost.
 _ROUNDS = 2
+
+TOKEN_REQUEST_URL = secrets.Secret("ACTIONS_ID_TOKEN_REQUEST_URL")
+TOKEN_REQUEST_TOKEN = secrets.Secret("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
 
 
 class Identity(BaseModel):
@@ -59,15 +63,29 @@ class Identity(BaseModel):
 
     @property
     def commit(self) -> str:
+        """The commit that the run is on."""
         return self.sha
 
 
 def find_identity(config: Config, *, version: Version, commit: str) -> Identity:
-    """This job's identity, if `[trust]` would accept it for this release. Writes to no log."""
+    """Return this job's identity, if `[trust]` would accept it for this release. Writes to no log."""
     signer = config.keyless_signer
     if signer is None:
         raise UsageError("keyless signing needs workflow under [trust]")
     identity = _claims(_fetch_token())
+    _require_trusted(identity, config, signer, version=version, commit=commit)
+    if identity.repository_visibility != "public" and not config.trust.public_log:
+        raise UsageError(
+            f"{identity.repository} is {identity.repository_visibility}, and keyless signing writes its "
+            "name, workflow and commit to a public log for good. Under [trust], remove workflow and sign "
+            "with keys alone, or set public-log = true"
+        )
+    return identity
+
+
+def _require_trusted(
+    identity: Identity, config: Config, signer: KeylessSigner, *, version: Version, commit: str
+) -> None:
     home = config.project.home
     ref = fill(signer.ref, {"version": str(version), "tag": config.project.tag_for(version)})
     signing_workflow = identity.job_workflow_ref.partition("@")[0]
@@ -88,17 +106,10 @@ def find_identity(config: Config, *, version: Version, commit: str) -> Identity:
             "Run the release from that workflow and ref, or correct relkit.toml. For a trial, pass --dev."
         )
         raise UsageError("\n".join(["[trust] would not accept this job's signature:", *wrong, advice]))
-    if identity.repository_visibility != "public" and not config.trust.public_log:
-        raise UsageError(
-            f"{identity.repository} is {identity.repository_visibility}, and keyless signing writes its "
-            "name, workflow and commit to a public log for good. Under [trust], remove workflow and sign "
-            "with keys alone, or set public-log = true"
-        )
-    return identity
 
 
 def attest_keyless(subjects: Mapping[str, str], identity: Identity) -> bytes:
-    """A verified Sigstore bundle with GitHub's own form of provenance, for SHA-256 digests by name."""
+    """Sign and verify a bundle with GitHub's own form of provenance, for SHA-256 digests by name."""
     statement = slsa_statement(subjects, _predicate(identity))
     # Its warnings would go to stderr unscrubbed; what they warn of fails the check after signing.
     logging.getLogger("sigstore").setLevel(logging.ERROR)
@@ -118,17 +129,23 @@ def attest_keyless(subjects: Mapping[str, str], identity: Identity) -> bytes:
 
 def _sign(statement: bytes, identity: Identity) -> bytes:
     from sigstore.dsse import Statement
+    from sigstore.models import Bundle
     from sigstore.oidc import IdentityToken
     from sigstore.sign import SigningContext
     from sigstore.verify import Verifier, policy
 
     services = _client_config()
+    _prefer_rekor_v1(services)
     # A new token, since one lasts only minutes.
     token = _fetch_token()
     if _claims(token) != identity:
         raise IncompleteError("this job's identity changed while it was sealing; run it again")
-    with SigningContext.from_trust_config(services).signer(IdentityToken(token)) as signer:
-        bundle = signer.sign_dsse(Statement(statement))
+
+    def sign() -> Bundle:
+        with SigningContext.from_trust_config(services).signer(IdentityToken(token)) as signer:
+            return signer.sign_dsse(Statement(statement))
+
+    bundle = instance.call_signing_services(sign)
     signed_by = policy.Identity(
         identity=f"{identity.server}/{identity.job_workflow_ref}", issuer=identity.iss
     )
@@ -140,36 +157,50 @@ def _client_config() -> "ClientTrustConfig":
     from sigstore.errors import Error
     from sigstore.models import ClientTrustConfig
 
-    path = os.environ.get("RELKIT_SIGSTORE_CONFIG")
-    if not path:
-        return ClientTrustConfig.production()
-    text = decode_text(read_bytes(Path(path), CLIENT_CONFIG_LIMIT), path)
+    path = instance.private_config_path()
+    if path is None:
+        return instance.fetch_public_config()
+    text = decode_text(read_bytes(path, CLIENT_CONFIG_LIMIT), str(path))
     try:
         services = ClientTrustConfig.from_json(text)
         fulcio = services.signing_config.get_fulcio().url
     except (ValueError, Error) as error:
-        raise InputError(f"{path} (RELKIT_SIGSTORE_CONFIG) is not a client trust config: {error}") from error
+        raise InputError(
+            f"{path} ({instance.CONFIG_VARIABLE}) is not a client trust config: {error}"
+        ) from error
     if not is_secure(fulcio):
         raise InputError(f"{path}: the identity token would go to {fulcio}, which is not HTTPS")
     return services
 
 
+def _prefer_rekor_v1(services: "ClientTrustConfig") -> None:
+    """Choose a Rekor v1 log while one is in service: older verifiers cannot read an entry of v2."""
+    from sigstore.errors import Error
+
+    services.force_tlog_version = 1
+    try:
+        services.signing_config.get_tlogs()
+    except (Error, ValueError):
+        services.force_tlog_version = None
+
+
 def _fetch_token() -> str:
-    """From Actions alone: sigstore's own search would also ask cloud metadata servers."""
+    """Ask Actions alone for a token: sigstore's own search would also ask cloud metadata servers."""
     if os.environ.get("GITHUB_ACTIONS") != "true":
         raise UsageError(
             "[trust] asks for keyless provenance, which only a GitHub Actions job with `id-token: write` "
             "can sign. For a trial release on this machine, pass --dev"
         )
-    url, bearer = (os.environ.get(f"ACTIONS_ID_TOKEN_REQUEST_{part}") for part in ("URL", "TOKEN"))
+    url, bearer = TOKEN_REQUEST_URL.token(), TOKEN_REQUEST_TOKEN.token()
     if not (url and bearer):
         raise UsageError(
             "this job has no identity to sign with: add `id-token: write` to its permissions "
             "(a fork's pull request never gets it), or pass --dev for a trial release"
         )
-    asking = f"{url}{'&' if '?' in url else '?'}audience=sigstore"
+    separator = "&" if "?" in url else "?"
+    address = f"{url}{separator}audience=sigstore"
     try:
-        reply = http.request("GET", asking, headers={"Authorization": f"Bearer {bearer}"}, limit=MIB)
+        reply = http.request("GET", address, headers={"Authorization": f"Bearer {bearer}"}, limit=MIB)
         body = reply.require_success().json()
     except http.HttpError as error:
         raise IncompleteError(f"GitHub Actions gave no identity token: {error}") from error

@@ -9,29 +9,37 @@ from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from relkit.system.errors import InputError, UsageError
 from relkit.system.files import KIB, config_folder, read_bytes
+from relkit.system.secrets import Secret
 from relkit.system.staging import atomic_file, write_atomic
 
 KEY_LIMIT = 64 * KIB
+SIGNATURE_LIMIT = 16 * KIB
+
+SIGNING_KEY = Secret("RELKIT_KEY")
+KEY_PASSWORD = Secret("RELKIT_KEY_PASSWORD")
 
 
 @dataclass(frozen=True)
 class PublicKey:
+    """A key that verifies. Two are equal when their bytes are."""
+
     key: ec.EllipticCurvePublicKey = field(compare=False)
     der: bytes
     """SubjectPublicKeyInfo"""
 
     @classmethod
     def of(cls, key: ec.EllipticCurvePublicKey) -> "PublicKey":
-        return cls(
-            key, key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
-        )
+        """Wrap one of cryptography's keys."""
+        der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+        return cls(key, der)
 
     @classmethod
     def parse(cls, pem: bytes, source: str) -> "PublicKey":
+        """Read a PEM public key, and refuse any but P-256."""
         if b"PRIVATE KEY" in pem:
             raise InputError(f"{source} is a private key; name its public half, the .pub file")
         try:
@@ -44,21 +52,29 @@ class PublicKey:
 
     @classmethod
     def read(cls, path: Path) -> "PublicKey":
+        """Read a public key from its file."""
         return cls.parse(read_bytes(path, KEY_LIMIT), str(path))
 
     @property
     def id(self) -> str:
+        """The short name of the key in reports and file names."""
         return hashlib.sha256(self.der).hexdigest()[:16]
 
     @property
     def pem(self) -> bytes:
+        """The key as its file holds it."""
         return self.key.public_bytes(
             serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
         )
 
     def signed(self, data: bytes, signature: bytes) -> bool:
+        """Tell whether this key made the DER signature on the data."""
+        return self.signed_digest(hashlib.sha256(data).digest(), signature)
+
+    def signed_digest(self, sha256: bytes, signature: bytes) -> bool:
+        """Tell whether this key made the DER signature on data with this digest."""
         try:
-            self.key.verify(signature, data, ec.ECDSA(hashes.SHA256()))
+            self.key.verify(signature, sha256, ec.ECDSA(utils.Prehashed(hashes.SHA256())))
         except InvalidSignature:
             return False
         return True
@@ -66,31 +82,36 @@ class PublicKey:
 
 @dataclass(frozen=True)
 class PrivateKey:
+    """A key that signs."""
+
     key: ec.EllipticCurvePrivateKey
 
     @classmethod
     def generate(cls) -> "PrivateKey":
+        """Make a new key."""
         return cls(ec.generate_private_key(ec.SECP256R1()))
 
     @classmethod
     def parse(cls, pem: bytes, source: str) -> "PrivateKey":
-        password = _password() if b"ENCRYPTED" in pem else None
+        """Read a PEM private key, with RELKIT_KEY_PASSWORD if it is encrypted, and refuse any but P-256."""
+        password = None
+        if b"ENCRYPTED" in pem:
+            password = _password()
         try:
             key = serialization.load_pem_private_key(pem, password)
         except TypeError as error:
             raise InputError(f"{source} is encrypted; set RELKIT_KEY_PASSWORD") from error
         except (ValueError, UnsupportedAlgorithm) as error:
-            cause = (
-                "does not open with RELKIT_KEY_PASSWORD" if password else "is not a private key in PEM format"
-            )
-            raise InputError(f"{source} {cause}") from error
+            if password:
+                raise InputError(f"{source} does not open with RELKIT_KEY_PASSWORD") from error
+            raise InputError(f"{source} is not a private key in PEM format") from error
         if not (isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1)):
             raise InputError(f"{source} is not an ECDSA P-256 key; `relkit keygen` makes one")
         return cls(key)
 
     @classmethod
     def read(cls, path: Path) -> "PrivateKey":
-        """A pipe will do, so that a key from a password manager never touches the disk."""
+        """Read a private key from a file, or from a pipe so that it need never touch the disk."""
         if path.is_fifo():
             with path.open("rb") as pipe:
                 return cls.parse(pipe.read(KEY_LIMIT), str(path))
@@ -98,16 +119,18 @@ class PrivateKey:
 
     @property
     def public(self) -> PublicKey:
+        """The half that verifies."""
         return PublicKey.of(self.key.public_key())
 
     def sign(self, data: bytes) -> bytes:
-        """A DER signature, as `openssl dgst -sha256 -sign` makes."""
+        """Make a DER signature, as `openssl dgst -sha256 -sign` does."""
         return self.key.sign(data, ec.ECDSA(hashes.SHA256()))
 
     def pem(self, password: bytes | None = None) -> bytes:
-        encryption = (
-            serialization.BestAvailableEncryption(password) if password else serialization.NoEncryption()
-        )
+        """Write the key as PKCS #8, encrypted if there is a password."""
+        encryption: serialization.KeySerializationEncryption = serialization.NoEncryption()
+        if password:
+            encryption = serialization.BestAvailableEncryption(password)
         return self.key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, encryption
         )
@@ -126,10 +149,10 @@ def write_key_pair(private_path: Path, public_path: Path) -> PublicKey:
 
 
 def signing_keys(files: Sequence[Path]) -> list[PrivateKey]:
-    """The keys in these files, or else those in RELKIT_KEY, which holds several during a rotation."""
+    """Read the keys in these files, or else those in RELKIT_KEY, which holds several during a rotation."""
     if files:
         return [PrivateKey.read(path) for path in files]
-    text = os.environ.get("RELKIT_KEY", "").strip()
+    text = SIGNING_KEY.token() or ""
     if text and "-----BEGIN" not in text:
         raise InputError("RELKIT_KEY should hold the key's PEM text; to name a file, use --key")
     blocks = text.split("-----BEGIN")[1:]
@@ -137,11 +160,12 @@ def signing_keys(files: Sequence[Path]) -> list[PrivateKey]:
 
 
 def development_key_path() -> Path:
+    """Return where this user's key for trial builds is kept. It may not exist yet."""
     return config_folder() / "development.key"
 
 
 def development_key() -> PrivateKey:
-    """This user's key for trial builds, made on first use."""
+    """Return this user's key for trial builds, made on first use."""
     path = development_key_path()
     if not path.exists():
         candidate = path.with_name(f"development.{os.getpid()}.new")
@@ -155,4 +179,4 @@ def development_key() -> PrivateKey:
 
 
 def _password() -> bytes | None:
-    return os.fsencode(os.environ.get("RELKIT_KEY_PASSWORD", "")) or None
+    return os.fsencode(KEY_PASSWORD.read() or "") or None

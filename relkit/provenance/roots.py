@@ -1,61 +1,62 @@
 """The trusted roots that keyless bundles are verified under."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from pydantic import ValidationError
 from sigstore_models.trustroot.v1 import TrustedRoot
 
-from relkit.provenance.documents import json_documents
+from relkit.provenance.bundle import json_documents
+from relkit.provenance.instance import PUBLIC_TUF_URL, fetch_public_config
 from relkit.system import process
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import MIB, read_bytes
 
+if TYPE_CHECKING:
+    from sigstore import models
+
 ROOT_LIMIT = 4 * MIB
 _GH_TIME_LIMIT = 120
+_NO_SERVICES = {"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json"}
 
 
 @dataclass(frozen=True)
 class Roots:
+    """The roots from one place, by whether they list a transparency log."""
+
     origin: str
-    each: tuple[TrustedRoot, ...]
+    with_log: tuple[Callable[[], "models.TrustedRoot"], ...] = ()
+    """Each is loaded when a bundle needs it, since the sigstore package is slow to import."""
+    without_log: tuple[TrustedRoot, ...] = ()
 
 
 def read_roots(path: Path) -> Roots:
-    """From a trusted root, a list of them as gh writes it, or a client trust config."""
+    """Read a trusted root, a list of them as gh writes it, or a client trust config."""
     return _parse(read_bytes(path, ROOT_LIMIT), str(path))
 
 
 def public_roots(*, offline: bool) -> Roots:
-    from sigstore._internal.tuf import DEFAULT_TUF_URL, TrustUpdater
-    from sigstore.errors import TUFError
-
+    """Return public Sigstore's root. Raises IncompleteError if it is out of reach."""
     if offline:
-        # Not sigstore's cache, which nothing checks offline and which needs a writable home.
-        packaged = files("sigstore._store") / quote(DEFAULT_TUF_URL, safe="") / "trusted_root.json"
-        return _parse(packaged.read_bytes(), "public Sigstore's, as installed with the sigstore package")
+        return _installed_roots()
     try:
-        path = Path(TrustUpdater(DEFAULT_TUF_URL).get_trusted_root_path())
-    except (TUFError, OSError) as error:
-        raise IncompleteError(
-            f"cannot get Sigstore's trusted root from {DEFAULT_TUF_URL} ({error.__cause__ or error}); "
-            "try again, or pass --offline or --trusted-root"
-        ) from error
-    try:
-        return _parse(read_bytes(path, ROOT_LIMIT), f"public Sigstore's, from {DEFAULT_TUF_URL}")
-    except InputError as error:
-        raise IncompleteError(f"{error}; update relkit, or pass --offline or --trusted-root") from error
+        config = fetch_public_config()
+    except IncompleteError as error:
+        raise IncompleteError(f"{error}; try again, or pass --offline or --trusted-root") from error
+    return Roots(f"public Sigstore's, from {PUBLIC_TUF_URL}", with_log=(lambda: config.trusted_root,))
 
 
 def github_roots(*, offline: bool) -> Roots:
-    """Those of GitHub's own Sigstore, which only gh knows how to fetch."""
+    """Return the roots of GitHub's own Sigstore, which only gh knows how to fetch."""
     advice = "run `gh attestation trusted-root > roots.jsonl`, and pass that file as --trusted-root"
-    gh = None if offline else process.find_program("gh")
-    if gh is None:
+    gh = process.find_program("gh")
+    if offline or gh is None:
         raise IncompleteError(f"it is from GitHub's own Sigstore, whose root is not at hand; {advice}")
     finished = process.run([gh, "attestation", "trusted-root"], timeout=_GH_TIME_LIMIT)
     if finished.code != 0:
@@ -68,14 +69,31 @@ def github_roots(*, offline: bool) -> Roots:
         raise IncompleteError(f"{error}; {advice}") from error
 
 
+def _installed_roots() -> Roots:
+    """Read the root that the sigstore package ships.
+
+    Its own offline mode will not do: that reads a cache which nothing checks, and needs a writable home.
+    """
+    installed = files("sigstore") / "_store" / quote(PUBLIC_TUF_URL, safe="") / "trusted_root.json"
+    if not installed.is_file():
+        raise IncompleteError("this version of the sigstore package ships no root; pass --trusted-root")
+    return _parse(installed.read_bytes(), "public Sigstore's, as installed with the sigstore package")
+
+
 def _parse(data: bytes, origin: str) -> Roots:
-    return Roots(origin, tuple(_root(document, origin) for document in json_documents(data, origin)))
+    roots = [_parse_root(document, origin) for document in json_documents(data, origin)]
+    return Roots(
+        origin,
+        with_log=tuple(partial(_for_sigstore, root) for root in roots if root.tlogs),
+        without_log=tuple(root for root in roots if not root.tlogs),
+    )
 
 
-def _root(document: Any, origin: str) -> TrustedRoot:
+def _parse_root(document: Any, origin: str) -> TrustedRoot:
+    # Protocol buffers leave empty lists out, but the model requires them.
+    empty_lists: dict[str, list[object]] = {"tlogs": [], "ctlogs": [], "timestampAuthorities": []}
     try:
-        lists: dict[str, list[object]] = {"tlogs": [], "ctlogs": [], "timestampAuthorities": []}
-        return TrustedRoot.from_json(json.dumps(lists | document.get("trustedRoot", document)))
+        return TrustedRoot.from_json(json.dumps(empty_lists | document.get("trustedRoot", document)))
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             f"{origin} is not a Sigstore trusted root{_first_problem(error)}; "
@@ -83,8 +101,21 @@ def _root(document: Any, origin: str) -> TrustedRoot:
         ) from error
 
 
+def _for_sigstore(root: TrustedRoot) -> "models.TrustedRoot":
+    """Hand a root over inside a client config: the sigstore package takes a bare one only from a file."""
+    from sigstore.models import ClientTrustConfig
+
+    config = {
+        "mediaType": "application/vnd.dev.sigstore.clienttrustconfig.v0.1+json",
+        "trustedRoot": json.loads(root.to_json()),
+        "signingConfig": _NO_SERVICES,
+    }
+    return ClientTrustConfig.from_json(json.dumps(config)).trusted_root
+
+
 def _first_problem(error: Exception) -> str:
     if not isinstance(error, ValidationError):
         return ""
     problem = error.errors()[0]
-    return f" ({'.'.join(map(str, problem['loc']))[:200]}: {problem['msg']})"
+    place = ".".join(map(str, problem["loc"]))
+    return f" ({place[:200]}: {problem['msg']})"

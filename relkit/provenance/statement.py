@@ -18,16 +18,20 @@ class Wire(BaseModel):
 
 
 class Subject(Wire):
+    """A file that a statement is about."""
+
     name: str = ""
     digest: dict[str, str]
 
     @property
     def file_name(self) -> str:
-        """Builders often attest a file under its path in the build, such as dist/hello.zip."""
+        """The name less its folders: builders often attest a path such as dist/hello.zip."""
         return self.name.replace("\\", "/").rpartition("/")[2]
 
 
 class Statement(Wire):
+    """A claim, the predicate, about some files, the subjects."""
+
     type: Literal["https://in-toto.io/Statement/v1", "https://in-toto.io/Statement/v0.1"] = Field(
         alias="_type"
     )
@@ -36,7 +40,7 @@ class Statement(Wire):
     predicate: Any = None
 
     def says(self, *path: str | int) -> Any:
-        """The value at this path in the predicate, or None."""
+        """Return the value at this path in the predicate, or None."""
         value = self.predicate
         try:
             for step in path:
@@ -47,7 +51,7 @@ class Statement(Wire):
 
 
 def slsa_statement(subjects: Mapping[str, str], predicate: Mapping[str, object]) -> bytes:
-    """The same bytes for the same SHA-256 digests by name and the same predicate."""
+    """Write a statement about SHA-256 digests by name. The same input gives the same bytes."""
     statement = {
         "_type": "https://in-toto.io/Statement/v1",
         "subject": [{"name": name, "digest": {"sha256": subjects[name]}} for name in sorted(subjects)],
@@ -58,5 +62,5 @@ def slsa_statement(subjects: Mapping[str, str], predicate: Mapping[str, object])
 
 
 def signed_bytes(payload: bytes) -> bytes:
-    """What a DSSE signature on a statement covers."""
+    """Return what a DSSE signature on a statement covers."""
     return b"DSSEv1 %d %b %d %b" % (len(PAYLOAD_TYPE), PAYLOAD_TYPE.encode(), len(payload), payload)

@@ -1,1 +1,1 @@
-"""The checks of a release."""
+"""The checks of a release. `run.py` has them in order."""

@@ -109,11 +109,14 @@ def test_source_checks_every_workflow_at_the_signed_commit(project):
     assert failed_pins(found) == {(OTHER, "actions/cache@v4")}
 
 
-def test_source_takes_its_exceptions_from_the_clone(project, tmp_path):
+def test_source_takes_its_exceptions_only_from_ones_own_clone(project, tmp_path):
     clone = tmp_path / "clone"
     git(tmp_path, "clone", "--quiet", project.root, clone)
     (clone / "relkit.toml").write_text('[pins]\nignore = [{ uses = "actions/cache", reason = "ours" }]\n')
-    verify("release", "--source", clone, cwd=project.root, exits=0).says("ignored", "actions/cache@v4")
+    verify("release", "--source", clone, cwd=project.root, exits=1).says("fail", "actions/cache@v4")
+    asked = [project.release, "--key", project.public_key, "--source", clone]
+    verify(*asked, cwd=tmp_path, exits=1).says("fail", "actions/cache@v4")
+    verify(*asked, cwd=clone, exits=0).says("ignored", "actions/cache@v4")
 
 
 def test_source_is_unchecked_without_the_commit_or_a_signature(project, tmp_path):

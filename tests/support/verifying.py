@@ -9,6 +9,21 @@ from tests.support.commands import relkit
 from tests.support.repositories import write_files
 
 FILES = {"tool-linux.tar.gz": b"linux build", "tool-macos.tar.gz": b"macos build"}
+MINISIG = (
+    b"untrusted comment: signature from minisign secret key\n"
+    b"RUTBjrauKEOvkw24kjJT7va3KB6BuyE6NufVuGWzqaT9A5Sx7ZKAkpv1U7DQGaNdN5Cx4Jr+i83jZ+9Un+j91E8MbCO1k519wAc=\n"
+    b"trusted comment: timestamp:1798716599\tfile:f\thashed\n"
+    b"qRw+vljdvhQpBt3tsSV5D58SDPRSklImWJrmQq39JSLsPpjXLNm/ODWGWyiZv644Q4YQNHFZRyxgwzoKILROCg==\n"
+)
+OPENPGP = (
+    b"-----BEGIN PGP SIGNATURE-----\n"
+    b"\n"
+    b"iIcEABYIAC8WIQQJqvcRPnCDr7tJ/ZowXDEIbdDc3QUCazY8uBEcdGVzdEBleGFt\n"
+    b"cGxlLmNvbQAKCRAwXDEIbdDc3SGSAP9ijY+6bp/y84BXmQUgywyGaG6vtZv0YrYZ\n"
+    b"tfHbXYkS+gD8CwcQgI0J5wkqvMfuPch8+B2CPQYxWsNevujTHaT2jgk=\n"
+    b"=cVy6\n"
+    b"-----END PGP SIGNATURE-----\n"
+)
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pytest
 from relkit.provenance.keys import PrivateKey
 from tests.support.commands import run
 from tests.support.needs import program
-from tests.support.verifying import FILES, attest, folder_of, sha256, sums_of, swap, verify
+from tests.support.verifying import FILES, OPENPGP, attest, folder_of, sha256, sums_of, swap, verify
 
 LINUX, MACOS = FILES
 SUMS = "tool_1.2.0_checksums.txt"
@@ -149,7 +149,8 @@ def test_a_release_json_of_their_own_is_one_more_file(make, sigstore, acme):
 
 
 def test_signatures_that_were_not_checked_are_named(make, sigstore, acme):
-    release = make({BUNDLE: attest(sigstore, FILES), f"{LINUX}.asc": b"PGP", "x.sigstore": b""})
+    strangers = attest(sigstore, {"x": b"x"}, sigstore.job("fork/hello"))
+    release = make({BUNDLE: attest(sigstore, FILES), f"{LINUX}.asc": OPENPGP, "x.sigstore": strangers})
     assert f"here: {LINUX}.asc, x.sigstore\n" in verify(release, *acme, exits=0).not_asked
 
 
@@ -165,6 +166,9 @@ def test_an_attested_file_is_checked_whatever_its_name(make, sigstore, acme):
 def test_the_sums_do_not_stand_in_for_the_file_that_was_named(make, sigstore, acme, name):
     bundle = "provenance.sigstore.json"
     release = make({SUMS: sums_of(FILES), bundle: attest(sigstore, {SUMS: sums_of(FILES)}), name: b"any"})
+    verify(release / name, *acme, exits=1).says("fail", name, "not attested")
+    verify(release / name, release / LINUX, *acme, exits=1).says("fail", name, "not attested")
+    make({"app-bundle.json": attest(sigstore, {"x": b"x"}), f"{LINUX}.asc": OPENPGP})
     verify(release / name, *acme, exits=3).says("unchecked", name, "nothing that was checked")
     verify(release / bundle, *acme, exits=0)
     assert name in verify(release / name, release / LINUX, *acme, exits=0).not_asked

@@ -283,13 +283,13 @@ def test_an_oversized_file_fails_with_its_limit(check, release, name, limit):
 
 @pytest.mark.parametrize("limit", ["MOST_ENTRIES", "MOST_SUMS_FILES"])
 def test_a_folder_has_limits(signed, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(f"relkit.verify.folder.{limit}", 1)
+    monkeypatch.setattr(f"relkit.verify.targets.folder.{limit}", 1)
     folder_of(tmp_path, {"a_checksums.txt": "", "b_checksums.txt": ""})
     assert "limit of 1 " in relkit("verify", tmp_path, "--key", signed.public_key).exits(2).stderr
 
 
 def test_a_manifest_that_cannot_be_read_fails_even_if_signed(check, release, signed):
-    (release / "release.json").write_text('{"schema": 2}')
+    (release / "release.json").write_text('{"schema": "one"}')
     rewrite_sums(release)
     (release / "SHA256SUMS.sig").write_bytes(
         PrivateKey.read(signed.key).sign((release / "SHA256SUMS").read_bytes())

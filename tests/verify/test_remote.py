@@ -4,8 +4,8 @@ import tempfile
 
 import pytest
 
+from relkit.hosts import download
 from relkit.provenance.keys import PrivateKey
-from relkit.verify import download
 from tests.support.commands import relkit
 from tests.support.github import TOKEN, LoopbackGitHub
 from tests.support.projects import make_project

@@ -6,23 +6,26 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from securesystemslib.signer import CryptoSigner
+from sigstore import models
 from sigstore._internal import tuf
 from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Timestamp
 
+from relkit.provenance import instance
 from tests.support.commands import relkit
 from tests.support.server import Response, Server, serve_folder
 from tests.support.sigstore import Sigstore
 from tests.support.verifying import FILES, attest, folder_of, verify
 
 BUNDLE = "provenance.sigstore.json"
+NO_SERVICES = b'{"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json"}'
 
 
 def tuf_repository(folder, trusted_root):
     signer, expires = CryptoSigner.generate_ecdsa(), datetime.now(UTC) + timedelta(days=1)
     root = Root(expires=expires, consistent_snapshot=False)
+    served = {"trusted_root.json": trusted_root, "signing_config.v0.2.json": NO_SERVICES}
     targets = Targets(
-        expires=expires,
-        targets={"trusted_root.json": TargetFile.from_data("trusted_root.json", trusted_root)},
+        expires=expires, targets={name: TargetFile.from_data(name, data) for name, data in served.items()}
     )
     roles = {
         "root": root,
@@ -32,7 +35,7 @@ def tuf_repository(folder, trusted_root):
     }
     for role in roles:
         root.add_key(signer.public_key, role)
-    files = {"targets/trusted_root.json": trusted_root}
+    files = {f"targets/{name}": data for name, data in served.items()}
     for role, signed in roles.items():
         metadata = Metadata(signed)
         metadata.sign(signer)
@@ -45,7 +48,9 @@ def tuf_host(sigstore, tmp_path, monkeypatch):
     """Takes the place of Sigstore's TUF repository, with the loopback Sigstore's root in it."""
     folder = tuf_repository(tmp_path / "tuf", sigstore.trusted_root.read_bytes())
     with Server(serve_folder(folder)) as host:
-        monkeypatch.setattr(tuf, "DEFAULT_TUF_URL", host.url)
+        monkeypatch.setattr(models, "DEFAULT_TUF_URL", host.url)
+        monkeypatch.setattr(instance, "PUBLIC_TUF_URL", host.url)
+        monkeypatch.setattr("relkit.provenance.roots.PUBLIC_TUF_URL", host.url)
         monkeypatch.setattr(tuf, "read_embedded", lambda name, _url: (folder / name).read_bytes())
         yield host
 

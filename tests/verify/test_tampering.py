@@ -9,10 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.verify.listing import Listing
-from relkit.verify.release import verify_listing
-from relkit.verify.request import Request
-from relkit.verify.targets import Digest
+from relkit.verify.listing import VerifyOptions
+from relkit.verify.run import verify_target
+from relkit.verify.targets.local import DigestTarget
 from relkit.verify.trust.flags import TrustFlags, resolve_trust
 from tests.support.needs import shared_data
 from tests.support.sigstore import Sigstore
@@ -36,15 +35,13 @@ JUNK = st.sampled_from([None, True, -1, 1e308, "", "é\ud800", "AAAA", [], [None
 
 class Specimen:
     def __init__(self, path, bundle, digest, **flags):
-        self.path, self.bundle, self.digest = path, json.loads(bundle), digest
-        self.trust = resolve_trust(TrustFlags(offline=True, **flags), Digest("sha256", digest))
+        self.path, self.bundle, self.target = path, json.loads(bundle), DigestTarget("sha256", digest)
+        self.trust = resolve_trust(TrustFlags(offline=True, **flags), self.target)
         assert self.exit_code(self.bundle) == 0
 
     def exit_code(self, bundle):
         self.path.write_text(json.dumps(bundle))
-        return verify_listing(
-            Listing.of_digest("sha256", self.digest), self.trust, Request(bundle=self.path)
-        ).exit_code
+        return verify_target(self.target, self.trust, VerifyOptions(bundle=self.path)).exit_code
 
     def with_value(self, path, value):
         bundle = copy.deepcopy(self.bundle)

@@ -6,7 +6,7 @@ import pytest
 
 from relkit.config.load import load_workspace
 from relkit.system.errors import UsageError
-from relkit.verify.release import verify_release
+from relkit.verify.run import verify_release
 from relkit.verify.trust.policy import project_trust
 from tests.support.commands import relkit
 from tests.support.projects import make_project
@@ -74,7 +74,7 @@ def test_a_root_inside_the_release_is_not_trusted(keyless, sigstore, tmp_path):
 
 def test_seal_and_publish_get_the_same_refusal(downloaded):
     with pytest.raises(UsageError, match=REFUSAL):
-        verify_release(downloaded, project_trust(load_workspace(downloaded)))
+        verify_release(downloaded, project_trust(load_workspace(downloaded)), refusal="no:")
 
 
 def test_the_keys_in_the_manifest_are_not_trusted(signed):

@@ -1,6 +1,7 @@
 """From the trust flags of `relkit verify`, or the project in their absence, to a Trust."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,25 +11,20 @@ from relkit.config.location import find_config
 from relkit.model.repository import Repository, actions_issuer
 from relkit.model.version import version_in_tag
 from relkit.provenance.identity import IdentityPolicy
-from relkit.provenance.keys import PublicKey
 from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import UsageError
 from relkit.system.urls import GITHUB
-from relkit.verify.targets import Local, OnGitHub, Target, repository_named
-from relkit.verify.trust.policy import (
-    WHAT_TO_PASS,
-    Trust,
-    development_trust,
-    lies_in,
-    project_trust,
-    refuse_from_inside,
-)
+from relkit.verify.evidence import read_trusted_key
+from relkit.verify.targets.target import VerifyTarget
+from relkit.verify.trust.policy import WHAT_TO_PASS, Trust, development_trust, project_trust, repository_named
 
 _WORKFLOW = re.compile(r"(?P<server>(https?://)?[^/]+/)?[^/]+/[^/]+/\.github/workflows/[^@]+(@.+)?")
 
 
 @dataclass(frozen=True)
 class TrustFlags:
+    """The flags as they were given."""
+
     key: tuple[Path, ...] = ()
     repo: str | None = None
     signer_workflow: str | None = None
@@ -44,24 +40,39 @@ class TrustFlags:
     dev: bool = False
 
     @property
+    def names_a_signer(self) -> bool:
+        """Whether the flags say whom to trust, so that no project is asked."""
+        return bool(self.key or self.repo or self.identity)
+
+    @property
     def narrows_the_identity(self) -> bool:
+        """Whether a flag is given that only a certificate can satisfy."""
         named = (self.signer_workflow, self.source_ref, self.source_digest, self.issuer)
         return any(named) or self.deny_self_hosted_runners
 
 
-def resolve_trust(flags: TrustFlags, target: Target) -> Trust:
-    if flags.dev and (flags.key or flags.repo or flags.identity):
+def resolve_trust(flags: TrustFlags, target: VerifyTarget) -> Trust:
+    """Decide whom to trust for a target. Refuses a flag that could not be checked."""
+    if flags.dev and flags.names_a_signer:
         raise UsageError("--dev trusts the development key alone; leave out --key, --repo and --identity")
     if flags.identity and flags.signer_workflow:
         raise UsageError("--identity and --signer-workflow both name the signer; pass one")
-    trust = _named(flags, target) if flags.key or flags.repo or flags.identity else _implied(flags, target)
-    if trust.identity is None and flags.narrows_the_identity:
+
+    if flags.names_a_signer:
+        trust = _named_trust(flags, target)
+    elif flags.dev:
+        trust = _development_trust(target)
+    else:
+        trust = _implied_trust(target)
+
+    if trust.identity:
+        trust = replace(trust, identity=_narrowed(trust.identity, flags))
+    elif flags.narrows_the_identity:
         raise UsageError(
             "a workflow, ref, commit, runner or issuer is checked only with --repo or --identity"
         )
     return replace(
         trust,
-        identity=_narrowed(trust.identity, flags) if trust.identity else None,
         root=flags.trusted_root or trust.root,
         predicate_type=flags.predicate_type or SLSA_V1,
         signature_only=flags.signature_only,
@@ -69,65 +80,91 @@ def resolve_trust(flags: TrustFlags, target: Target) -> Trust:
     )
 
 
-def _named(flags: TrustFlags, target: Target) -> Trust:
-    repository = repository_named(flags.repo) if flags.repo else _repository_in_the_address(flags, target)
+def refuse_trust_from_inside(files: Iterable[Path], target: VerifyTarget) -> None:
+    """Refuse a config, key or root that came with the files under check."""
+    for file in files:
+        if target.holds(file):
+            raise UsageError(
+                f"{file} lies with the files in {Path(target.place).resolve()}, so it cannot vouch for them; "
+                "pass --repo OWNER/REPO, or a key or root that you got some other way and keep elsewhere"
+            )
+
+
+def _named_trust(flags: TrustFlags, target: VerifyTarget) -> Trust:
+    repository = _trusted_repository(flags, target)
+    identity = None
+    if repository or flags.identity:
+        identity = _default_policy(repository, flags.identity)
     return Trust(
         origin=", ".join(["the command line", *map(str, flags.key)]),
         files=flags.key,
-        keys=tuple(map(PublicKey.read, flags.key)),
-        identity=_policy(repository, flags.identity) if repository or flags.identity else None,
+        keys=tuple(map(read_trusted_key, flags.key)),
+        identity=identity,
     )
 
 
-def _repository_in_the_address(flags: TrustFlags, target: Target) -> Repository | None:
-    """It stands for --repo, unless the signer is a key alone, or no workflow."""
-    if not isinstance(target, OnGitHub):
+def _trusted_repository(flags: TrustFlags, target: VerifyTarget) -> Repository | None:
+    """Return --repo, or else the repository in the target's address if the signer is to be a workflow."""
+    if flags.repo:
+        return repository_named(flags.repo)
+    release = target.named_release()
+    if release is None:
         return None
+    repository, _tag = release
     if flags.identity:
         # A reusable workflow's identity is the same for every repository that calls it.
-        return (
-            target.repository if flags.identity.lower().startswith(f"{target.repository.server}/") else None
-        )
-    return target.repository if flags.narrows_the_identity else None
+        is_workflow = flags.identity.lower().startswith(f"{repository.server}/")
+    else:
+        is_workflow = flags.narrows_the_identity
+    if is_workflow:
+        return repository
+    return None
 
 
-def _implied(flags: TrustFlags, target: Target) -> Trust:
-    path = find_config(Path())
-    if path and isinstance(target, Local):
-        is_whole = target.chosen is None
-        if flags.dev and lies_in(path, target.folder, at_any_depth=is_whole):
-            return development_trust()
-        refuse_from_inside([path], target.folder, at_any_depth=is_whole)
-    workspace = load_workspace(Path()) if path and load_settings(Path()).project else None
-    if flags.dev:
-        return development_trust(workspace.config.project if workspace else None)
-    if isinstance(target, OnGitHub) and not (workspace and _speaks_for(workspace.config, target)):
-        return Trust("the release's address", identity=_policy(target.repository, None))
+def _development_trust(target: VerifyTarget) -> Trust:
+    """Trust the development key, for this folder's project unless its config came with the target."""
+    config_path = find_config(Path())
+    if config_path is None or target.holds(config_path) or not load_settings(Path()).project:
+        return development_trust()
+    return development_trust(load_workspace(Path()).config.project)
+
+
+def _implied_trust(target: VerifyTarget) -> Trust:
+    """Use this folder's project or, for another project's release, the repository in its address."""
+    workspace = None
+    if config_path := find_config(Path()):
+        refuse_trust_from_inside([config_path], target)
+        if load_settings(Path()).project:
+            workspace = load_workspace(Path())
+    if release := target.named_release():
+        repository, tag = release
+        if workspace is None or not _is_own_release(workspace.config, repository, tag):
+            return Trust("the release's address", identity=_default_policy(repository, None))
     if workspace is None:
         raise UsageError(f"there is no trust flag and no project here, so nobody is trusted; {WHAT_TO_PASS}")
     return project_trust(workspace)
 
 
-def _speaks_for(config: Config, target: OnGitHub) -> bool:
-    """In a monorepo, other projects' releases have other tags."""
+def _is_own_release(config: Config, repository: Repository, tag: str | None) -> bool:
+    """Tell whether [trust] applies to a release. In a monorepo, other projects' releases have other tags."""
     project = config.project
-    if target.tag and project.has_tag_prefix and not version_in_tag(target.tag, project.tag_pattern):
+    if tag and project.has_tag_prefix and not version_in_tag(tag, project.tag_pattern):
         return False
-    return config.trust.is_set and target.repository.url.lower() == project.repository.lower()
+    return config.trust.is_set and repository.url.lower() == project.repository.lower()
 
 
-def _policy(repository: Repository | None, identity: str | None) -> IdentityPolicy:
-    issuer = actions_issuer(repository.server if repository else GITHUB)
+def _default_policy(repository: Repository | None, identity: str | None) -> IdentityPolicy:
+    issuer = actions_issuer(_server_of(repository))
     return IdentityPolicy(issuer, issuer_is_default=True, repository=repository, identity=identity)
 
 
 def _narrowed(policy: IdentityPolicy, flags: TrustFlags) -> IdentityPolicy:
-    workflow = flags.signer_workflow and _workflow_address(flags.signer_workflow, policy.repository)
+    if flags.issuer:
+        policy = replace(policy, issuer=flags.issuer, issuer_is_default=False)
+    if flags.signer_workflow:
+        policy = replace(policy, signer_workflow=_workflow_address(flags.signer_workflow, policy.repository))
     return replace(
         policy,
-        issuer=flags.issuer or policy.issuer,
-        issuer_is_default=policy.issuer_is_default and not flags.issuer,
-        signer_workflow=workflow or policy.signer_workflow,
         ref=flags.source_ref or policy.ref,
         commit=flags.source_digest,
         deny_self_hosted=flags.deny_self_hosted_runners,
@@ -138,6 +175,14 @@ def _workflow_address(workflow: str, repository: Repository | None) -> str:
     match = _WORKFLOW.fullmatch(workflow)
     if not match:
         raise UsageError("--signer-workflow should be [HOST/]OWNER/REPO/.github/workflows/FILE[@REF]")
-    if match["server"]:
-        return workflow if "://" in workflow else f"https://{workflow}"
-    return f"{repository.server if repository else GITHUB}/{workflow}"
+    if not match["server"]:
+        return f"{_server_of(repository)}/{workflow}"
+    if "://" in workflow:
+        return workflow
+    return f"https://{workflow}"
+
+
+def _server_of(repository: Repository | None) -> str:
+    if repository is None:
+        return GITHUB
+    return repository.server

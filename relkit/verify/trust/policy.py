@@ -1,17 +1,21 @@
-"""Whom a check trusts, and where that came from."""
+"""Whom a check trusts, where that came from, and how a repository or a version is named."""
 
-import os
-from collections.abc import Iterable
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from relkit.config.load import Workspace
 from relkit.config.location import CONFIG_NAME
 from relkit.config.project import Project
 from relkit.model.placeholders import fill
+from relkit.model.repository import Repository
+from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
 from relkit.provenance.identity import IdentityPolicy
+from relkit.provenance.instance import private_config_path
 from relkit.provenance.keys import PrivateKey, PublicKey, development_key_path
 from relkit.provenance.statement import SLSA_V1
+from relkit.system.actions import home_server
 from relkit.system.errors import UsageError
 
 WHAT_TO_PASS = (
@@ -19,51 +23,56 @@ WHAT_TO_PASS = (
     "or --dev for your own development build"
 )
 
+_HOST_OWNER_REPO = re.compile(r"[^/]+\.[^/]+/[^/]+/[^/]+/?")
+_VERSION_AT_THE_END = re.compile(rf"(?:^|[/_@]|(?<=[A-Za-z])-)v?(?P<version>{VERSION_PATTERN})$")
 
-def configured_root() -> Path | None:
-    """The client trust config of a private Sigstore."""
-    name = os.environ.get("RELKIT_SIGSTORE_CONFIG")
-    return Path(name) if name else None
+
+class TrustedKey(Protocol):
+    """A public key of any format. Each kind of evidence knows its own keys by their type."""
+
+    @property
+    def id(self) -> str:
+        """The key's short name in a report."""
 
 
 @dataclass(frozen=True)
 class Trust:
-    """It has keys, an identity, or both; then both must pass."""
+    """Whose signature is accepted: keys, an identity, or both, and then both must pass."""
 
     origin: str
     files: tuple[Path, ...] = ()
     """The config and keys that it was read from."""
-    keys: tuple[PublicKey, ...] = ()
+    keys: tuple[TrustedKey, ...] = ()
     identity: IdentityPolicy | None = None
     project: Project | None = None
     """Only this project's releases pass."""
     development: bool = False
-    root: Path | None = field(default_factory=configured_root)
+    root: Path | None = field(default_factory=private_config_path)
     predicate_type: str = SLSA_V1
     signature_only: bool = False
     offline: bool = False
 
     @property
     def all_files(self) -> tuple[Path, ...]:
-        return (*self.files, self.root) if self.root and self.identity else self.files
+        """Every file that it rests on."""
+        if self.identity and self.root:
+            return (*self.files, self.root)
+        return self.files
 
-    def facts(self, roots: Iterable[str]) -> dict[str, str | tuple[str, ...]]:
-        policy = self.identity or IdentityPolicy(issuer="")
-        facts: dict[str, str | tuple[str, ...] | None] = {
-            "from": self.origin,
-            "key": tuple(key.id for key in self.keys),
-            "repository": policy.repository.url if policy.repository else None,
-            "signer": policy.signer_workflow or policy.identity,
-            "ref": policy.ref,
-            "commit": policy.commit,
-            "issuer": policy.issuer,
-            "root": tuple(dict.fromkeys(roots)),
-        }
-        return {label: value for label, value in facts.items() if value}
+    @property
+    def expects_relkit_release(self) -> bool:
+        """Whether the trusted signer is known to seal with relkit."""
+        return self.project is not None or self.development
+
+    def version_of_tag(self, tag: str) -> Version | None:
+        """Return the version in a tag: by the project's pattern, or else by the usual ones."""
+        if self.project:
+            return version_in_tag(tag, self.project.tag_pattern)
+        return version_named_by(tag)
 
 
 def project_trust(workspace: Workspace, *, dev: bool = False) -> Trust:
-    """The project's [trust]; with `dev`, the development key in its place."""
+    """Return the project's [trust] or, with `dev`, the development key in its place."""
     config, path = workspace.config, workspace.root / CONFIG_NAME
     if dev:
         return development_trust(config.project)
@@ -88,6 +97,7 @@ def project_trust(workspace: Workspace, *, dev: bool = False) -> Trust:
 
 
 def development_trust(project: Project | None = None) -> Trust:
+    """Trust this user's development key, which must exist already."""
     path = development_key_path()
     if not path.exists():
         raise UsageError(
@@ -98,20 +108,23 @@ def development_trust(project: Project | None = None) -> Trust:
     return Trust(f"the development key, {path}", (path,), (key,), project=project, development=True)
 
 
-def lies_in(file: Path, folder: Path, *, at_any_depth: bool) -> bool:
-    """Whether the file, or a link on the way to it, is in the folder."""
-    absolute = file.absolute()
-    places = [absolute.parent.resolve(), absolute.resolve().parent]
-    if at_any_depth:
-        links = [step.parent.resolve() for step in absolute.parents if step.is_symlink()]
-        places = [parent for place in places + links for parent in (place, *place.parents)]
-    return folder.exists() and any(place.exists() and place.samefile(folder) for place in places)
+def repository_named(name: str) -> Repository:
+    """Parse OWNER/REPO on GITHUB_SERVER_URL, HOST/OWNER/REPO, or a repository's web address."""
+    if "://" in name:
+        url = name
+    elif _HOST_OWNER_REPO.fullmatch(name):
+        url = f"https://{name}"
+    else:
+        url = f"{home_server()}/{name}"
+    try:
+        return Repository.parse(url)
+    except ValueError as error:
+        raise UsageError(f"{name!r} should be OWNER/REPO, or a repository's web address") from error
 
 
-def refuse_from_inside(files: Iterable[Path], folder: Path, *, at_any_depth: bool) -> None:
-    for file in files:
-        if lies_in(file, folder, at_any_depth=at_any_depth):
-            raise UsageError(
-                f"{file} lies with the files in {folder.resolve()}, so it cannot vouch for them; "
-                "pass --repo OWNER/REPO, or a key or root that you got some other way and keep elsewhere"
-            )
+def version_named_by(tag: str) -> Version | None:
+    """Return the version at the end of any project's tag: 1.2.0, v1.2.0, cli/v1.2.0, hello-1.2.0."""
+    match = _VERSION_AT_THE_END.search(tag)
+    if match is None:
+        return None
+    return Version.parse(match["version"])

@@ -1,0 +1,1 @@
+"""The checks. Each takes a listing, evidence and trust, and gives results."""
