@@ -1,11 +1,13 @@
+"""`relkit channels`"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
 from relkit.config.load import load_workspace
-from relkit.publish.channels.moves import Channels
-from relkit.publish.channels.text import render_state
+from relkit.publish.moves import ProjectChannels
+from relkit.publish.output import render_state
 from relkit.report.json import dump
 from relkit.system import console
 
@@ -29,8 +31,8 @@ def command(output_format: str) -> None:
     """
     workspace = load_workspace(Path())
     with TemporaryDirectory(prefix="relkit-") as scratch:
-        channels = Channels(workspace, Path(scratch))
-        state = channels.read()
+        channels = ProjectChannels(workspace, Path(scratch))
+        state = channels.ledger.read(with_history=True)
     if output_format == "json":
         console.result(dump(state.model_dump(mode="json", by_alias=True), indent=2))
     else:

@@ -1,3 +1,5 @@
+"""`relkit promote`"""
+
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -5,9 +7,10 @@ from tempfile import TemporaryDirectory
 import click
 
 from relkit.config.load import load_workspace
-from relkit.publish.channels.moves import Channels
-from relkit.publish.outputs import release_outputs, set_outputs
+from relkit.publish.moves import ProjectChannels
+from relkit.publish.output import release_outputs
 from relkit.system import console
+from relkit.system.actions import set_outputs
 
 
 def _digest(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
@@ -40,12 +43,18 @@ def command(what: str, channel: str, expect: str | None, dry_run: bool) -> None:
     """
     workspace = load_workspace(Path())
     with TemporaryDirectory(prefix="relkit-") as scratch:
-        done = Channels(workspace, Path(scratch)).promote(what, channel, expect=expect, dry_run=dry_run)
+        done = ProjectChannels(workspace, Path(scratch)).promote(
+            what, channel, expect=expect, dry_run=dry_run
+        )
     release = done.release
     set_outputs(**release_outputs(release), channel=channel, changed=done.changed)
-    if done.changed:
-        origin = f" from {done.previous}" if done.previous else ""
-        console.result(f"{'Would move' if dry_run else 'Moved'} {channel}{origin} to {release.version}")
-    else:
+    move = f"{channel} to {release.version}"
+    if done.previous:
+        move = f"{channel} from {done.previous} to {release.version}"
+    if not done.changed:
         console.result(f"{channel} is at {release.version} already")
+    elif dry_run:
+        console.result(f"Would move {move}")
+    else:
+        console.result(f"Moved {move}")
     console.result(f"SHA256SUMS has the digest {release.digest}")

@@ -1,3 +1,5 @@
+"""`relkit publish`"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -5,9 +7,10 @@ import click
 
 from relkit.config.load import Workspace, load_workspace
 from relkit.config.revision import current_revision
-from relkit.publish.outputs import release_outputs, set_outputs
-from relkit.publish.publishing import Order, host_for, publish
+from relkit.publish.output import release_outputs
+from relkit.publish.publishing import Publisher, PublishOptions
 from relkit.system import console
+from relkit.system.actions import set_outputs
 from relkit.system.errors import UsageError
 
 
@@ -45,28 +48,36 @@ def command(
     if status and (folder or channel or no_promote or dry_run):
         raise UsageError("--status publishes nothing, so it goes only with --to")
     with TemporaryDirectory(prefix="relkit-") as scratch:
+        publisher = Publisher(workspace, Path(scratch))
         if status:
-            _say_status(workspace, to, Path(scratch))
+            _say_status(workspace, publisher, to)
         else:
-            order = Order(folder or workspace.root / "release", to, channel or None, not no_promote, dry_run)
-            _publish(workspace, order, Path(scratch))
+            folder = folder or workspace.root / "release"
+            _publish(publisher, PublishOptions(folder, to, channel or None, not no_promote, dry_run))
 
 
-def _say_status(workspace: Workspace, to: Path | None, scratch: Path) -> None:
+def _say_status(workspace: Workspace, publisher: Publisher, to: Path | None) -> None:
     revision = current_revision(workspace, None)
-    published = host_for(workspace, to, scratch).has(revision.tag)
-    set_outputs(published=published, version=str(revision.version), tag=revision.tag)
-    console.result(f"{revision.name} {revision.version} is {'published' if published else 'not published'}")
+    is_public = publisher.host(revision.tag, to).is_public()
+    set_outputs(published=is_public, version=str(revision.version), tag=revision.tag)
+    if is_public:
+        console.result(f"{revision.name} {revision.version} is published")
+    else:
+        console.result(f"{revision.name} {revision.version} is not published")
 
 
-def _publish(workspace: Workspace, order: Order, scratch: Path) -> None:
-    done = publish(workspace, order, scratch)
+def _publish(publisher: Publisher, options: PublishOptions) -> None:
+    done = publisher.publish(options)
     release, channel = done.release, done.channel
     set_outputs(**release_outputs(release), channel=channel or "")
-    verb = "Would publish" if order.dry_run else "Published"
-    console.result(console.printable(f"{verb} {release.manifest.name} {release.version} at {done.place}"))
+    published, is_at = "Published", "is at"
+    if options.dry_run:
+        published, is_at = "Would publish", "would be at"
+    console.result(
+        console.printable(f"{published} {release.manifest.name} {release.version} at {done.address}")
+    )
     console.result(f"SHA256SUMS has the digest {release.digest}")
-    if channel and order.promote:
-        console.result(f"{channel} {'would be' if order.dry_run else 'is'} at {release.version}")
+    if channel and options.promote:
+        console.result(f"{channel} {is_at} {release.version}")
     elif channel:
         console.result(f"Next: relkit promote {release.version} --to {channel} --expect {release.digest}")

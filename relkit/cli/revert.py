@@ -1,3 +1,5 @@
+"""`relkit revert`"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -5,10 +7,11 @@ import click
 
 from relkit.config.channels import LATEST
 from relkit.config.load import load_workspace
-from relkit.publish.channels.moves import Channels
-from relkit.publish.outputs import release_outputs, set_outputs
+from relkit.publish.moves import ProjectChannels
+from relkit.publish.output import release_outputs
 from relkit.render.quoting import one_line
 from relkit.system import console
+from relkit.system.actions import set_outputs
 from relkit.system.secrets import scrub
 
 LONGEST_REASON = 1000
@@ -40,12 +43,20 @@ def command(channel: str, to: str | None, reason: str) -> None:
     """
     workspace = load_workspace(Path())
     with TemporaryDirectory(prefix="relkit-") as scratch:
-        done = Channels(workspace, Path(scratch)).revert(channel, to, reason)
+        done = ProjectChannels(workspace, Path(scratch)).revert(channel, to, reason)
     set_outputs(**release_outputs(done.release), channel=channel, withdrawn=str(done.withdrawn))
-    console.result(f"Withdrew {done.withdrawn}" if done.changed else f"{done.withdrawn} is withdrawn already")
+    if done.changed:
+        console.result(f"Withdrew {done.withdrawn}")
+    else:
+        console.result(f"{done.withdrawn} is withdrawn already")
     for name, version in done.channels.items():
-        console.result(f"{name} is at {version}" if version else f"{name} has no version to go back to")
+        if version:
+            console.result(f"{name} is at {version}")
+        else:
+            console.result(f"{name} has no version to go back to")
+    for step in done.steps_left:
+        console.result(console.printable(f"Left to do: {step}"))
     if not done.changed:
         console.say(
-            f"To withdraw {done.release.version} too, give another reason, or name a version with --to."
+            f"Another reason, or a lower --to, withdraws {done.release.version} too, which cannot be undone."
         )

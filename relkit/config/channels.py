@@ -17,9 +17,11 @@ _ON_GITHUB = re.compile(
 
 
 def github_path(address: str) -> str | None:
-    """OWNER/REPO, for any spelling of a git URL on github.com."""
+    """Return OWNER/REPO for any spelling of a git URL on github.com, and None for any other."""
     match = _ON_GITHUB.fullmatch(address)
-    return match["path"] if match else None
+    if match is None:
+        return None
+    return match["path"]
 
 
 def _git_address(address: str) -> str:

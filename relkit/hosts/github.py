@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
-from relkit.hosts.github_draft import Draft, claim_draft, find_draft
+from relkit.hosts.github_draft import ReleaseDraft, claim_draft, find_draft
 from relkit.hosts.host import Host, Upload, require_tag_at
 from relkit.model import names
 from relkit.model.repository import Repository
@@ -69,10 +69,6 @@ class GitHubHost(Host):
         """Return the commit that the tag points at, or None if there is no such tag."""
         return self._releases.tag_commit(self.tag)
 
-    def require_tag_at(self, commit: str) -> None:
-        """Refuse a tag that exists at another commit."""
-        require_tag_at(self.tag, self.tag_commit(), commit)
-
     def is_public(self) -> bool:
         """Tell whether the tag has a release that is no draft."""
         if self._releases.by_tag(self.tag):
@@ -103,37 +99,44 @@ class GitHubHost(Host):
             return None
         return self._releases.sha256(asset)
 
-    def put(self, upload: Upload, *, dry_run: bool) -> None:
+    def put(self, upload: Upload, *, dry_run: bool) -> bool:
         """Fill this build's own draft, and make it public. GitHub lets one draft of a tag do that."""
         _require_fit(upload)
         console.detail(upload.notes(""))
+        require_tag_at(self.tag, self.tag_commit(), upload.commit)
+        if self.is_public():
+            return False
         if dry_run:
             find_draft(self._releases, self.tag, upload)
-            return
-        self._assets = None
+            return True
         draft = claim_draft(self._releases, self.tag, upload)
         try:
             draft.fill()
             self._make_public(draft, upload)
         except HttpError:
-            # An immutable release takes no more files, and a tag takes no second release.
+            # If another run came first, GitHub refuses a second release of the tag.
             if self._releases.by_tag(self.tag) is None:
                 raise
         public = self._releases.by_tag(self.tag, is_expected=True)
         if public and public.id != draft.release.id:
             console.warn(f"another run published {self.tag} first; {draft.release.html_url} stays a draft")
-        self.require_tag_at(upload.commit)
+        require_tag_at(self.tag, self.tag_commit(), upload.commit)
+        return True
 
-    def _make_public(self, draft: Draft, upload: Upload) -> None:
-        if self._releases.by_tag(self.tag):
-            return
-        is_prerelease = upload.is_prerelease()
-        # The release could make its own tag, but would then name the commit. A job's token cannot change
-        # such a release, to promote or withdraw it, once the default branch has other workflows.
-        require_tag_at(self.tag, self._releases.ensure_tag(self.tag, upload.commit), upload.commit)
-        self._releases.update(
-            draft.release, body=draft.text(), draft=False, prerelease=is_prerelease, make_latest="false"
-        )
+    def _make_public(self, draft: ReleaseDraft, upload: Upload) -> None:
+        fields = {"body": draft.text(), "prerelease": upload.is_prerelease(), "make_latest": "false"}
+        # A release that makes its own tag names the commit. A job's token cannot promote or withdraw such
+        # a release once the default branch has other workflows, so the tag is made first where it can be.
+        tagged = self._releases.ensure_tag(self.tag, upload.commit)
+        require_tag_at(self.tag, tagged, upload.commit)
+        if tagged is None:
+            console.warn(
+                f"GitHub refused to make the tag {self.tag}, so the release will make it. Once the default "
+                "branch has other workflows, only a token that may change them can promote or revert it"
+            )
+            fields["target_commitish"] = upload.commit
+        if self._releases.by_tag(self.tag) is None:
+            self._releases.update(draft.release, draft=False, **fields)
 
     def _public_release(self) -> GitHubRelease:
         release = self._releases.by_tag(self.tag)

@@ -6,7 +6,6 @@ draft of its own, and none that is free, makes another.
 """
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -29,15 +28,13 @@ RELEASES_SEARCHED = 200
 # A new draft says whose it is, since it has no SHA256SUMS yet.
 _BUILD_MARK = re.compile(r"\n?<!-- relkit:build ([0-9a-f]{64}) -->\s*\Z")
 
-Assets = Mapping[str, GitHubAsset]
-
 
 class _UnfinishedError(IncompleteError):
     """The draft is not yet as it should be, and another round may get it there."""
 
 
 @dataclass(frozen=True)
-class _Work:
+class _DraftChanges:
     """What makes a draft equal to the release."""
 
     delete: list[GitHubAsset]
@@ -48,15 +45,14 @@ class _Work:
         return sorted({*self.upload, *(asset.name for asset in self.delete)})
 
 
-class Draft:
+class ReleaseDraft:
     """A draft of the release's tag, seen from one build."""
 
     def __init__(self, releases: Releases, release: GitHubRelease, upload: Upload) -> None:
         self.release = release
         self._releases = releases
         self._upload = upload
-        self._assets: Assets = {}
-        self._accepted_signatures: set[int] = set()
+        self._assets: dict[str, GitHubAsset] = {}
         self._errors: list[HttpError] = []
 
     def text(self) -> str:
@@ -123,41 +119,42 @@ class Draft:
         if work.files:
             retry(work_one_round, after=_UnfinishedError)
 
-    def _work_left(self) -> _Work:
+    def _work_left(self) -> _DraftChanges:
         if not self.is_claimed():
             raise IncompleteError(f"something else changed the draft {self.release.html_url}; publish again")
         self.require_no_foreign_file()
+        self._adopt_signatures()
         good = {name for name in self._upload.digests if self._holds(name)}
-        good |= self._signatures_to_keep(good)
         missing = [name for name in self._upload.digests if name not in good]
-        return _Work(
+        return _DraftChanges(
             delete=[asset for name, asset in self._assets.items() if name not in good],
             upload=sorted(missing, key=self._size, reverse=True),
         )
 
-    def _signatures_to_keep(self, good: set[str]) -> set[str]:
-        """Name the signatures from another sealing of this build, if the release verifies with them."""
+    def _adopt_signatures(self) -> None:
+        """Take over the signatures from another sealing of this build, whose run may be relying on them."""
         others = [
             asset
             for name, asset in self._assets.items()
-            if names.is_signature(name) and asset.is_whole and name not in good
+            if names.is_signature(name) and asset.is_whole and not self._holds(name)
         ]
-        if not {asset.id for asset in others} <= self._accepted_signatures:
-            with TemporaryDirectory(prefix="relkit-") as scratch:
-                copies = {asset.name: Path(scratch, asset.name) for asset in others}
-                for asset in others:
-                    self._releases.download(asset, copies[asset.name], limit=SIGNATURE_LIMIT)
-                if not self._upload.accepts_signatures(copies):
-                    console.say("The draft's signatures are not for this release; replacing them")
-                    return set()
-            self._accepted_signatures |= {asset.id for asset in others}
-        return {asset.name for asset in others}
+        if not others:
+            return
+        with TemporaryDirectory(prefix="relkit-") as scratch:
+            copies = {asset.name: Path(scratch, asset.name) for asset in others}
+            for asset in others:
+                self._releases.download(asset, copies[asset.name], limit=SIGNATURE_LIMIT)
+            adopted = self._upload.with_signatures(copies)
+        if adopted:
+            self._upload = adopted
+        else:
+            console.say("The draft's signatures are not for this release; replacing them")
 
     def _holds(self, name: str) -> bool:
         asset = self._assets.get(name)
         if asset is None or not asset.is_whole:
             return False
-        return self._releases.sha256(asset) == self._upload.digests[name]
+        return self._releases.sha256(asset) == self._upload.digests.get(name)
 
     def _size(self, name: str) -> int:
         return (self._upload.folder / name).stat().st_size
@@ -189,13 +186,15 @@ class Draft:
         )
 
 
-def find_draft(releases: Releases, tag: str, upload: Upload) -> tuple[Draft | None, list[GitHubRelease]]:
+def find_draft(
+    releases: Releases, tag: str, upload: Upload
+) -> tuple[ReleaseDraft | None, list[GitHubRelease]]:
     """Return the draft that this build may fill, if there is one, and the drafts of other builds."""
     usable, others = [], []
     for release in sorted(releases.newest(RELEASES_SEARCHED), key=lambda release: release.id):
         if not release.draft or release.tag_name != tag:
             continue
-        draft = Draft(releases, release, upload)
+        draft = ReleaseDraft(releases, release, upload)
         draft.refresh()
         if draft.is_another_builds():
             others.append(release)
@@ -208,12 +207,12 @@ def find_draft(releases: Releases, tag: str, upload: Upload) -> tuple[Draft | No
     return chosen, others
 
 
-def claim_draft(releases: Releases, tag: str, upload: Upload) -> Draft:
+def claim_draft(releases: Releases, tag: str, upload: Upload) -> ReleaseDraft:
     """Return a draft that holds this build's SHA256SUMS, and make one if need be."""
     others: list[GitHubRelease] = []
 
     # A request may take effect and still fail, so each attempt looks first.
-    def attempt() -> Draft:
+    def attempt() -> ReleaseDraft:
         nonlocal others
         draft, others = find_draft(releases, tag, upload)
         if draft is None:
@@ -221,7 +220,7 @@ def claim_draft(releases: Releases, tag: str, upload: Upload) -> Draft:
             earlier_text = next((_unmarked(release.body) for release in reversed(others)), "")
             body = f"{upload.notes(earlier_text)}\n<!-- relkit:build {upload.digest} -->"
             created = releases.create(tag_name=tag, name=upload.title, body=body, draft=True)
-            draft = Draft(releases, created, upload)
+            draft = ReleaseDraft(releases, created, upload)
         draft.claim()
         return draft
 

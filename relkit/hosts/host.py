@@ -29,8 +29,8 @@ class Upload:
     """Returns the text for the release's page, given the text that is there already."""
     is_prerelease: Callable[[], bool]
     """Asked as the release becomes public, by a host that has such a flag."""
-    accepts_signatures: Callable[[Mapping[str, Path]], bool]
-    """Tells whether these files, left by an earlier run, may stand in for the release's own signatures."""
+    with_signatures: Callable[[Mapping[str, Path]], "Upload | None"]
+    """Returns the release with these signatures from another run, or None if they will not do."""
 
     @property
     def digest(self) -> str:
@@ -66,10 +66,11 @@ class Host(ABC):
         """Write a file of at most `limit` bytes, whole or not at all. Return False if the host lacks it."""
 
     @abstractmethod
-    def put(self, upload: Upload, *, dry_run: bool) -> None:
+    def put(self, upload: Upload, *, dry_run: bool) -> bool:
         """Make a release public, whole or not at all, and never change one that is public.
 
-        Another run may come first, so the caller reads back what the host holds.
+        Return False if one was public from the start. Another run may also come first, so in either
+        case the caller reads back what the host holds.
         """
 
     def digest(self, name: str) -> str | None:
@@ -79,9 +80,6 @@ class Host(ABC):
             if not self.fetch(name, copy, FILE_LIMIT):
                 return None
             return file_digest(copy)
-
-    def require_tag_at(self, commit: str) -> None:  # noqa: B027  (most hosts have no tags)
-        """Refuse a release whose tag, on this host, points at another commit."""
 
     def can_become_draft(self) -> bool:
         """Tell whether the public release can be taken back and published again with nothing lost."""

@@ -44,6 +44,6 @@ class WebHost(Host):
             raise
         return True
 
-    def put(self, upload: Upload, *, dry_run: bool) -> None:
+    def put(self, upload: Upload, *, dry_run: bool) -> bool:
         """Refuse, since each server has its own way to upload."""
         raise UsageError(f"relkit cannot upload to {self.address}; publish --to a folder, and upload that")

@@ -26,32 +26,39 @@ _LINK_TARGET = re.compile(r"\]\([^()]*\)")
 
 @dataclass(frozen=True)
 class _Heading:
+    """A heading, with the lines that it takes."""
+
     rank: int
     start: int
     end: int
     text: str
 
     def names(self, version: Version) -> bool:
-        """The address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
-        numbers = (each.rstrip(".-") for each in _DOTTED_NUMBER.findall(_LINK_TARGET.sub("]", self.text)))
-        return any(re.fullmatch(VERSION_PATTERN, each) and Version.parse(each) == version for each in numbers)
+        """Tell whether it names the version. The address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
+        for match in _DOTTED_NUMBER.findall(_LINK_TARGET.sub("]", self.text)):
+            number = match.rstrip(".-")
+            if re.fullmatch(VERSION_PATTERN, number) and Version.parse(number) == version:
+                return True
+        return False
 
     @property
     def starts_with_version(self) -> bool:
+        """Whether it is surely a release's own heading."""
         return re.match(r"\[?v?[0-9]+\.[0-9]+\.[0-9]", self.text) is not None
 
     def closes(self, section: "_Heading") -> bool:
-        """Some tools give a patch release a smaller heading than the release that follows it."""
+        """Tell whether it ends a section. Some tools give a patch release a smaller heading."""
         return self.rank <= section.rank or self.starts_with_version
 
 
 def find_changelog(folder: Path) -> Path | None:
+    """Return the changelog in a folder, under any of its usual names."""
     files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
     return next((files[name] for name in _NAMES if name in files), None)
 
 
 def changelog_section(path: Path, version: Version) -> str | None:
-    """The text under the version's heading, with the link definitions that it uses."""
+    """Return the text under the version's heading, with the link definitions that it uses."""
     lines = re.split(r"\r\n?|\n", decode_text(read_bytes(path, CHANGELOG_LIMIT), str(path)))
     parsed: dict[str, Any] = {}
     tokens = MarkdownIt().disable("inline").parse("\n".join(lines), parsed)
@@ -65,9 +72,13 @@ def changelog_section(path: Path, version: Version) -> str | None:
     own = min(candidates, key=lambda heading: (not heading.starts_with_version, heading.rank), default=None)
     if own is None:
         return None
-    end = next((each.start for each in headings if each.start > own.start and each.closes(own)), len(lines))
+    later = (heading for heading in headings if heading.start > own.start)
+    end = next((heading.start for heading in later if heading.closes(own)), len(lines))
     text = "\n".join(lines[own.end : end]).strip("\n")
     used = {normalizeReference(label) for label in re.findall(r"\[([^\[\]]+)\]", text)}
-    spans = (each["map"] for label, each in parsed.get("references", {}).items() if label in used)
-    definitions = [line for start, stop in spans if not own.end <= start < end for line in lines[start:stop]]
+    definitions = []
+    for label, reference in parsed.get("references", {}).items():
+        start, stop = reference["map"]
+        if label in used and not own.end <= start < end:
+            definitions += lines[start:stop]
     return "\n".join([text, "", *definitions]).rstrip() or None

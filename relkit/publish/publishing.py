@@ -1,25 +1,32 @@
-"""`relkit publish`: verify, put on the host, then go on to the channel."""
+"""`relkit publish`: verify, put on the host, read back, then go on to the channel."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from relkit import git
 from relkit.config.channels import LATEST
 from relkit.config.load import Workspace
+from relkit.hosts.folder import FolderHost
+from relkit.hosts.host import Host, Upload, require_tag_at
+from relkit.model import names
+from relkit.model.report import ReportError
 from relkit.model.version import Version
-from relkit.publish.channels import rules
-from relkit.publish.channels.moves import Channels
-from relkit.publish.hosts.folder import FolderHost
-from relkit.publish.hosts.github import GitHubHost
-from relkit.publish.hosts.host import Host
-from relkit.publish.verified import VerifiedRelease, verify
+from relkit.publish import rules
+from relkit.publish.moves import ProjectChannels
+from relkit.publish.notes import below_own_text, release_notes
+from relkit.publish.published import signature_files, verify
 from relkit.services.github.api import Api
-from relkit.services.github.releases import Releases
 from relkit.system import console
 from relkit.system.errors import CheckError, UsageError
+from relkit.verify.run import VerifiedRelease
 
 
 @dataclass(frozen=True)
-class Order:
+class PublishOptions:
+    """What the command line asks for."""
+
     folder: Path
     to: Path | None
     channel: str | None
@@ -28,56 +35,143 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Publication:
+class PublishOutcome:
+    """What `publish` did, or would do."""
+
     release: VerifiedRelease
-    place: str
+    address: str
     channel: str | None
     """Where it went; without `promote`, where it is to go."""
 
 
-def host_for(workspace: Workspace, to: Path | None, scratch: Path) -> Host:
-    if to:
-        return FolderHost(workspace, to)
-    return GitHubHost(workspace, Releases(Api.of(workspace.config.project.home)), scratch)
+class Publisher:
+    """Publishes a project's releases on GitHub, or under a folder."""
 
+    def __init__(self, workspace: Workspace, scratch: Path) -> None:
+        self._workspace = workspace
+        self._channels = ProjectChannels(workspace, scratch)
+        self._published = self._channels.published
+        self._is_served_by_github = workspace.config.release.url is None
 
-def publish(workspace: Workspace, order: Order, scratch: Path) -> Publication:
-    channels, served_elsewhere = Channels(workspace, scratch), workspace.config.release.url is not None
-    if order.channel:
-        channels.require_known(order.channel)
-    if order.to and order.to.resolve().is_relative_to(order.folder.resolve()):
-        raise UsageError(f"--to {order.to} is inside the release that it would publish; name another folder")
-    if order.to and order.channel and not served_elsewhere:
-        raise UsageError("a channel points at files that are served; set release.url to the folder's address")
-    release = verify(workspace, order.folder, f"the release in {order.folder}", pins=True)
-    if not (order.to or order.dry_run):
-        Api.of(workspace.config.project.home).require_token()
-    if order.to and not served_elsewhere:
-        console.warn(f"release.url is not set, so the installers download from {release.manifest.url}")
-    channel = _choose_channel(channels, release.version, order)
-    host = host_for(workspace, order.to, scratch)
-    release = host.put(release, dry_run=order.dry_run)
-    if channel and order.promote and not order.dry_run:
-        if not served_elsewhere:
-            channels.published.remember(release)
-        channels.promote(str(release.version), channel, expect=release.digest, dry_run=False)
-    return Publication(release, host.place(release.manifest.tag), channel)
+    def host(self, tag: str, to: Path | None) -> Host:
+        """Return the place that a tag is published at."""
+        if to:
+            return FolderHost(to / tag)
+        return self._published.on_github(tag)
 
+    def publish(self, options: PublishOptions) -> PublishOutcome:
+        """Make the release public, and move its channel. Whatever can be refused is refused first."""
+        self._check_options(options)
+        release = verify(self._workspace, options.folder, f"the release in {options.folder}", with_pins=True)
+        if release.foreign_signatures:
+            console.warn(
+                f"{', '.join(release.foreign_signatures)} will not be published, since relkit did not verify "
+                "that; upload it yourself"
+            )
+        if options.to:
+            self._check_for_folder(release)
+        elif not options.dry_run:
+            Api.of(self._workspace.config.project.home).require_token()
+        channel = self._choose_channel(release.version, options)
+        is_promoted = options.promote and not options.dry_run
+        if channel and is_promoted:
+            self._channels.require_access(channel, is_revert=False)
+        host = self.host(release.manifest.tag, options.to)
+        release = self._put(host, release, dry_run=options.dry_run)
+        if channel and is_promoted:
+            if self._is_served_by_github:
+                self._published.remember(release)
+            self._channels.promote(str(release.version), channel, expect=release.digest, dry_run=False)
+        return PublishOutcome(release, host.address, channel)
 
-def _choose_channel(channels: Channels, version: Version, order: Order) -> str | None:
-    """Before anything is written, so that a refusal leaves nothing behind."""
-    channel = order.channel or (None if order.to or version.is_prerelease else LATEST)
-    if channel is None:
+    def _check_options(self, options: PublishOptions) -> None:
+        if options.channel:
+            self._channels.require_known(options.channel)
+        if options.to is None:
+            return
+        if options.to.resolve().is_relative_to(options.folder.resolve()):
+            raise UsageError(
+                f"--to {options.to} is inside the release that it would publish; name another folder"
+            )
+        if options.channel and self._is_served_by_github:
+            raise UsageError(
+                "a channel points at files that are served; set release.url to the folder's address"
+            )
+
+    def _check_for_folder(self, release: VerifiedRelease) -> None:
+        """Check the tag in the project's clone, since a folder has none."""
+        manifest, root = release.manifest, self._workspace.root
+        if git.work_tree(root):
+            require_tag_at(
+                manifest.tag, git.resolve_commit(f"refs/tags/{manifest.tag}", root), manifest.commit
+            )
+        if self._is_served_by_github:
+            console.warn(f"release.url is not set, so the installers download from {manifest.url}")
+
+    def _choose_channel(self, version: Version, options: PublishOptions) -> str | None:
+        """Return the channel that the version goes to, if any, or refuse the one that was named."""
+        if options.channel is None and (options.to or version.is_prerelease):
+            return None
+        channel = options.channel or LATEST
+        state = self._channels.ledger.read(version)
+        rules.require_eligible(state, channel, version)
+        floor = self._channels.floor(state, channel)
+        if floor is None or version >= floor:
+            return channel
+        if options.channel and options.promote:
+            raise CheckError(
+                f"{channel} is at {floor}, so {version} would be a downgrade; "
+                "to publish a backport, leave out --channel"
+            )
+        console.say(f"{channel} stays at {floor}, since {version} is lower")
         return None
-    state = channels.read()
-    rules.require_eligible(state, channel, version)
-    floor = channels.floor(state, channel)
-    if floor is None or version >= floor:
-        return channel
-    if order.channel and order.promote:
-        raise CheckError(
-            f"{channel} is at {floor}, so {version} would be a downgrade; "
-            "to publish a backport, leave out --channel"
+
+    def _put(self, host: Host, release: VerifiedRelease, *, dry_run: bool) -> VerifiedRelease:
+        """Put the release on the host unless it is there, and return it as the host holds it."""
+        was_absent = host.put(self._as_upload(release), dry_run=dry_run)
+        if not was_absent:
+            release = self._published.read_back(host, release)
+            console.say(f"{host.address} holds this release already")
+            return release
+        if dry_run:
+            return release
+        try:
+            release = self._published.read_back(host, release)
+        except CheckError as error:
+            if host.digest(names.SUMS) not in (None, release.digest):
+                raise  # Another build came first, as the error says.
+            message = f"something else changed {release.manifest.tag} as it became public: {error}"
+            raise CheckError(message) from error
+        console.say(f"{host.address} is public")
+        return release
+
+    def _as_upload(self, release: VerifiedRelease) -> Upload:
+        notes = cache(
+            lambda: release_notes(self._workspace, release, signature_files(self._workspace, release))
         )
-    console.say(f"{channel} stays at {floor}, since {version} is lower")
-    return None
+        return Upload(
+            folder=release.folder,
+            digests=release.digests,
+            commit=release.manifest.commit,
+            title=f"{release.manifest.name} {release.version}",
+            notes=lambda own_text: below_own_text(own_text, notes()),
+            is_prerelease=lambda: not self._is_backport(release.version),
+            with_signatures=lambda signatures: self._with_signatures(release, signatures),
+        )
+
+    def _with_signatures(self, release: VerifiedRelease, signatures: Mapping[str, Path]) -> Upload | None:
+        """Return the release with an earlier run's signatures, if they verify and lose none of its keys."""
+        try:
+            other = self._published.with_signatures(release, signatures)
+        except ReportError:
+            return None
+        if signature_files(self._workspace, release).keys() - signature_files(self._workspace, other).keys():
+            return None
+        return self._as_upload(other)
+
+    def _is_backport(self, version: Version) -> bool:
+        """Tell whether this is a final version below `latest`, which is never promoted there."""
+        if version.is_prerelease:
+            return False
+        floor = self._channels.floor(self._channels.ledger.read(), LATEST)
+        return floor is not None and version < floor

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from relkit.publish.channels import clone
+from relkit.publish import clone
 from tests.support.commands import RELKIT, run
 from tests.support.github_git import file_in
 from tests.support.publishing import files_of, open_world, read_outputs
@@ -63,7 +63,7 @@ def test_a_channel_can_be_promoted_to_another(tapped):
     assert tapped.pointers() == {"alpha": "1.0.0", "beta": "1.0.0"}
 
 
-def test_promoting_what_the_channel_has_succeeds_and_mends_its_files(tapped):
+def test_promoting_what_the_channel_has_succeeds_and_fixes_its_files(tapped):
     tapped.promote("1.0.0", "latest")
     assert "already" in tapped.relkit("promote", "1.0.0", "--to", "latest").exits(0).stdout
     assert len(tapped.commits()) == 1
@@ -302,7 +302,7 @@ class TestStoredState:
         [
             (lambda _state: "", "not valid JSON"),
             (lambda _state: None, "restore it from git's history"),
-            (lambda state: json.dumps(state | {"schema": 2}), "upgrade relkit"),
+            (lambda state: json.dumps(state | {"history": [{"action": "revert"}]}), "history[0]"),
             (lambda state: json.dumps(state | {"name": "other"}), "for the project other"),
             (lambda state: json.dumps(state | {"channels": {"../x": {}}}), "channels.../x"),
             (lambda state: json.dumps(state | {"withdrawn": [{"version": "x"}]}), "withdrawn[0].version"),

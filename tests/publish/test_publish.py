@@ -1,10 +1,12 @@
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
-from relkit.publish.hosts import github as github_host
-from relkit.publish.outputs import set_outputs
+from relkit.hosts import github as github_host
+from relkit.hosts.host import Upload
+from relkit.system.actions import set_outputs
 from relkit.system.errors import UsageError
 from tests.support.github_routes import StoredAsset
 from tests.support.publishing import files_of, open_world, read_outputs
@@ -219,11 +221,34 @@ def test_a_draft_gets_only_what_it_lacks_and_keeps_signatures_that_verify(plain)
     assert plain.github.tags["v1.0.0"] == plain.project.commit
 
 
-def test_a_draft_of_another_build_is_brought_into_line(plain):
+def test_a_draft_of_an_abandoned_build_is_named_and_is_no_obstacle(plain):
     draft = plain.github.add_release("v1.0.0", plain.build("1.1.0"), draft=True)
+    assert f"untagged-{draft.id} is another build's draft" in plain.publish("1.0.0").exits(0).stderr
+    assert plain.github.latest.files == files_of(plain.build("1.0.0"))
+    assert (draft.draft, draft.files) == (True, files_of(plain.build("1.1.0")))
+
+
+def test_signatures_in_a_draft_that_do_not_verify_are_replaced(plain):
+    files = files_of(plain.build("1.0.0"))
+    draft = plain.github.add_release("v1.0.0", files | {"SHA256SUMS.sig": b"other"}, draft=True)
     draft.assets.append(StoredAsset(999, f"SHA256SUMS.{'0' * 16}.sig", b"old"))
     plain.publish("1.0.0").exits(0)
-    assert plain.github.latest.files == files_of(plain.build("1.0.0"))
+    assert (plain.github.latest, draft.files) == (draft, files)
+
+
+def test_an_immutable_release_made_by_hand_is_never_advised_away(plain):
+    plain.github.reset(immutable=True)
+    plain.github.add_release("v1.0.0", {})
+    said = plain.publish("1.0.0").exits(1).stderr
+    assert "release a new version" in said
+    assert "delete" not in said
+    assert "draft" not in said
+    assert plain.writes() == []
+
+
+def test_an_unsigned_file_beside_a_public_release_is_named(plain):
+    plain.github.add_release("v1.0.0", files_of(plain.build("1.0.0")) | {"manual.pdf": b"pdf"})
+    assert "also holds manual.pdf" in plain.publish("1.0.0").exits(0).stderr
 
 
 def test_someone_elses_file_in_a_draft_is_neither_deleted_nor_published(plain):
@@ -234,7 +259,8 @@ def test_someone_elses_file_in_a_draft_is_neither_deleted_nor_published(plain):
 
 
 def test_nothing_is_deleted_from_a_draft_that_another_run_has_just_published(plain):
-    draft = plain.github.add_release("v1.0.0", plain.build("1.1.0"), draft=True)
+    files = files_of(plain.build("1.0.0")) | {"install.sh": b"damaged"}
+    draft = plain.github.add_release("v1.0.0", files, draft=True)
     plain.github.watch = lambda request: setattr(draft, "draft", False) if "/assets" in request.path else None
     assert "another run" in plain.publish("1.0.0").exits(3).stderr
     assert plain.writes() == []
@@ -360,9 +386,14 @@ class TestFolder:
         assert "does not verify" in static.publish("1.0.0", "--to", static.site).exits(1).stderr
 
     def test_a_copy_that_fails_leaves_nothing(self, static, monkeypatch):
+        def copy_to_a_full_disk(upload, name, _target):
+            with Path("/dev/full").open("wb", buffering=0) as full:
+                copy(upload, name, full)
+
+        copy = Upload.copy
         static.build("1.0.0")
-        monkeypatch.setattr(shutil, "copy", lambda _source, target: target.write_text("cut"))
-        assert "differs from the file" in static.publish("1.0.0", "--to", static.site).exits(1).stderr
+        monkeypatch.setattr(Upload, "copy", copy_to_a_full_disk)
+        assert "No space left" in static.publish("1.0.0", "--to", static.site).exits(3).stderr
         assert list(static.site.iterdir()) == []
 
     def test_a_dry_run_writes_nothing(self, static):
@@ -377,6 +408,31 @@ def test_a_tagged_commit_is_released_and_reverted_after_the_workflows_have_chang
         plain.publish(version).exits(0)
     plain.relkit("revert", "--reason", "crashes").exits(0)
     assert plain.github.latest.tag_name == "v1.0.0"
+
+
+def test_a_release_whose_tag_publish_made_is_reverted_after_the_workflows_have_changed(plain):
+    plain.github.reset(immutable=True)
+    for version in ("1.0.0", "1.1.0"):
+        plain.publish(version).exits(0)
+    plain.github.other_workflows = {plain.project.commit}
+    plain.relkit("revert", "--reason", "crashes").exits(0)
+    assert plain.github.latest.tag_name == "v1.0.0"
+
+
+def test_where_only_the_release_may_make_the_tag_it_does(plain):
+    plain.github.watch = lambda request: Response(403, {}) if request.path.endswith("/git/refs") else None
+    assert "so the release will make it" in plain.publish("1.0.0").exits(0).stderr
+    assert plain.github.tags == {"v1.0.0": plain.project.commit}
+
+
+def test_a_tag_that_another_commits_run_makes_first_keeps_the_draft_private(plain):
+    def make_tag_first(request):
+        if request.path.endswith("/git/refs"):
+            plain.github.tags["v1.0.0"] = "f" * 40
+
+    plain.github.watch = make_tag_first
+    assert "the tag v1.0.0 points at ffff" in plain.publish("1.0.0").exits(1).stderr
+    assert plain.github.published("v1.0.0") is None
 
 
 def test_a_tag_that_the_token_cannot_make_gets_its_cause(plain):

@@ -24,6 +24,8 @@ MOST_ASSETS = 1000
 MOST_LISTED_RELEASES = 1000
 MOST_NESTED_TAGS = 10
 
+_REFUSED = (403, 404)
+
 Outcome = TypeVar("Outcome")
 
 
@@ -102,7 +104,7 @@ class Releases:
 
     def newest(self, count: int = MOST_LISTED_RELEASES) -> list[GitHubRelease]:
         """List the newest releases, with the drafts if the token may write. Pages are large: ask for few."""
-        return list(islice(self.api.items("/releases", GitHubRelease), count))
+        return _despite_lag(lambda: list(islice(self.api.items("/releases", GitHubRelease), count)))
 
     def assets(self, release: GitHubRelease) -> list[GitHubAsset]:
         """List a release's assets, those that are not whole too."""
@@ -138,8 +140,14 @@ class Releases:
         try:
             return _despite_lag(lambda: self._write("PATCH", f"/releases/{release.id}", fields))
         except HttpError as error:
-            _explain_refusal_at(release.target_commitish, error)
-            raise
+            target = str(fields.get("target_commitish", release.target_commitish))
+            if error.status not in _REFUSED or not re.fullmatch("[0-9a-f]{40}", target):
+                raise
+            raise HttpError(
+                f"{error}\nGitHub also refuses a release at {target} if that commit's workflows differ from "
+                "the default branch's; run this with a token that may change workflows, which a job's cannot",
+                error.status,
+            ) from error
 
     def upload(self, release: GitHubRelease, name: str, content: BinaryIO) -> None:
         """Add an asset. The request is not repeated after a fault, since it may have taken effect."""
@@ -167,16 +175,17 @@ class Releases:
             raise IncompleteError(f"the tag {tag} of {self.api.repository.url} does not lead to a commit")
         return reference.object.sha
 
-    def ensure_tag(self, tag: str, commit: str) -> str:
-        """Make the tag at the commit unless it exists, and return the commit that it points at."""
+    def ensure_tag(self, tag: str, commit: str) -> str | None:
+        """Make the tag unless it exists, and return its commit. Return None if the token may not make it."""
 
-        def find_or_create() -> str:
+        def find_or_create() -> str | None:
             if existing := self.tag_commit(tag):
                 return existing
             try:
                 self.api.send("POST", "/git/refs", {"ref": f"refs/tags/{tag}", "sha": commit})
             except HttpError as error:
-                _explain_refusal_at(commit, error)
+                if error.status in _REFUSED:
+                    return None
                 # 422 is the answer if another run has just made it, or if GitHub lacks the commit.
                 raise HttpError(
                     f"cannot make the tag {tag} at {commit}: {error}",
@@ -204,13 +213,3 @@ def _despite_lag(request: Callable[[], Outcome]) -> Outcome:
             raise _LagError(str(error), error.status, is_transient=True) from error
 
     return retry(attempt, after=_LagError)
-
-
-def _explain_refusal_at(target: str, error: HttpError) -> None:
-    """Raise the error again with its likely cause, if GitHub refused a write that names a commit."""
-    if error.status in (403, 404) and re.fullmatch("[0-9a-f]{40}", target):
-        raise HttpError(
-            f"{error}\nGitHub also refuses a tag or release at {target} if that commit's workflows differ "
-            "from the default branch's; use a token that may change workflows, which a job's cannot",
-            error.status,
-        ) from error

@@ -1,1 +1,0 @@
-"""Pointers to published versions, and the formulae, manifests and flags that follow them."""

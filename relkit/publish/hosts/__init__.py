@@ -1,1 +1,0 @@
-"""Where a release's files go: GitHub Releases, or a folder for a static host."""

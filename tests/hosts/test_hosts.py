@@ -1,0 +1,226 @@
+"""Every kind of host, through the one interface."""
+
+import hashlib
+import random
+import threading
+from dataclasses import replace
+
+import pytest
+
+from relkit.hosts import github_draft, host_at
+from relkit.hosts.download import download_all
+from relkit.hosts.folder import FolderHost
+from relkit.hosts.github import GitHubHost
+from relkit.hosts.host import Upload
+from relkit.hosts.web import WebHost
+from relkit.model.checksums import format_sums
+from relkit.model.repository import Repository
+from relkit.services.github.api import Api
+from relkit.services.github.releases import Releases
+from relkit.system.errors import CheckError, IncompleteError, RelkitError, UsageError
+from tests.support.github import TOKEN, LoopbackGitHub
+from tests.support.github_routes import StoredAsset
+from tests.support.publishing import files_of
+from tests.support.server import Server, serve_folder
+
+COMMIT = "c" * 40
+
+
+@pytest.fixture
+def github(monkeypatch):
+    with LoopbackGitHub() as github:
+        for name, value in github.env.items():
+            monkeypatch.setenv(name, value)
+        yield github
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def make_upload(folder, build="one"):
+    files = {"app.tar.gz": f"archive {build}".encode(), "install.sh": b"the same in every build"}
+    files["SHA256SUMS"] = format_sums({name: sha256(data) for name, data in files.items()})
+    files["SHA256SUMS.sig"] = f"signature {build}".encode()
+    folder.mkdir()
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    return Upload(
+        folder=folder,
+        digests={name: sha256(data) for name, data in files.items()},
+        commit=COMMIT,
+        title=build,
+        notes=lambda own_text: own_text.partition("notes of")[0] + f"notes of {build}",
+        is_prerelease=lambda: True,
+        with_signatures=lambda _files: None,
+    )
+
+
+def on_github(github):
+    return host_at(f"{github.repository}/releases/tag/v1")
+
+
+@pytest.mark.parametrize(
+    ("address", "kind"),
+    [
+        ("https://github.com/acme/hello/releases/download/cli%2Fv1/", GitHubHost),
+        ("https://github.com/acme/hello/releases/latest", GitHubHost),
+        ("https://other.example/acme/hello/releases/download/v1", WebHost),
+        ("site/v1", FolderHost),
+    ],
+)
+def test_an_address_chooses_its_kind(address, kind):
+    assert type(host_at(address)) is kind
+
+
+def test_plain_http_has_no_host():
+    with pytest.raises(UsageError, match="nor HTTPS"):
+        host_at("http://downloads.example/v1")
+
+
+@pytest.mark.parametrize("kind", ["github", "folder", "web"])
+def test_what_was_put_is_listed_and_fetched(github, tmp_path, kind):
+    upload = make_upload(tmp_path / "release")
+    with Server(serve_folder(tmp_path / "site")) as server:
+        writer = reader = on_github(github)
+        if kind != "github":
+            writer = reader = host_at(str(tmp_path / "site/v1"))
+        if kind == "web":
+            reader = host_at(f"{server.url}/v1")
+        assert not reader.is_public()
+        assert writer.put(upload, dry_run=False)
+        assert not writer.put(make_upload(tmp_path / "other", "two"), dry_run=False)
+        assert reader.is_public()
+        assert {name: reader.digest(name) for name in upload.digests} == upload.digests
+        assert (reader.digest("absent"), reader.fetch("absent", tmp_path / "absent", 9)) == (None, False)
+        with pytest.raises(RelkitError, match="larger than the limit of 3 bytes"):
+            reader.fetch("install.sh", tmp_path / "cut", 3)
+        download_all(reader, tmp_path / "copy")
+    assert files_of(tmp_path / "copy") == files_of(upload.folder)
+
+
+def test_a_web_host_takes_no_upload(tmp_path):
+    with pytest.raises(UsageError, match="publish --to a folder"):
+        host_at("https://downloads.example/v1").put(make_upload(tmp_path / "release"), dry_run=False)
+
+
+def test_a_folder_keeps_what_another_run_put_there_meanwhile(tmp_path, monkeypatch):
+    first, second = make_upload(tmp_path / "one"), make_upload(tmp_path / "two", "two")
+    host, copy = FolderHost(tmp_path / "site/v1"), Upload.copy
+
+    def let_the_other_overtake(upload, name, target):
+        if upload is first:
+            host.put(second, dry_run=False)
+        copy(upload, name, target)
+
+    monkeypatch.setattr(Upload, "copy", let_the_other_overtake)
+    host.put(first, dry_run=False)
+    assert files_of(tmp_path / "site/v1") == files_of(second.folder)
+    assert [path.name for path in (tmp_path / "site").iterdir()] == ["v1"]
+
+
+def test_a_folder_with_other_files_is_refused_and_one_with_only_litter_is_taken(tmp_path):
+    upload, folder = make_upload(tmp_path / "release"), tmp_path / "site/v1"
+    folder.mkdir(parents=True)
+    (folder / ".DS_Store").write_text("litter")
+    (folder / "index.html").write_text("mine")
+    for dry_run in (True, False):
+        with pytest.raises(CheckError, match=r"holds index\.html"):
+            FolderHost(folder).put(upload, dry_run=dry_run)
+    (folder / "index.html").unlink()
+    FolderHost(folder).put(upload, dry_run=False)
+    assert files_of(folder) == files_of(upload.folder)
+
+
+@pytest.mark.parametrize(
+    ("assets", "body"),
+    [
+        ([StoredAsset(90, "SHA256SUMS", b"other sums"), StoredAsset(91, "more.zip", b"x")], ""),
+        ([StoredAsset(90, "SHA256SUMS", b"", state="starter")], ""),
+        ([StoredAsset(90, "app.tar.gz", b"archive two")], ""),
+        ([], f"notes of two\n<!-- relkit:build {'0' * 64} -->"),
+    ],
+    ids=["its sums", "sums on their way", "another archive", "its mark"],
+)
+def test_another_builds_draft_is_left_as_it_is_and_named(github, tmp_path, capsys, assets, body):
+    theirs = github.add_release("v1", {}, draft=True)
+    theirs.assets, theirs.body = list(assets), f"By hand. {body}"
+    before = replace(theirs, assets=list(assets))
+    upload = make_upload(tmp_path / "release")
+    on_github(github).put(upload, dry_run=False)
+    assert theirs == before
+    assert github.published("v1").files == files_of(upload.folder)
+    assert github.published("v1").body == "By hand. notes of one"
+    assert f"untagged-{theirs.id} is another build's draft" in capsys.readouterr().err
+
+
+def test_a_draft_whose_sums_are_replaced_meanwhile_is_given_up(github, tmp_path):
+    def replace_sums(request):
+        if request.query.get("name") == "install.sh":
+            github.releases[0].assets[0] = StoredAsset(90, "SHA256SUMS", b"other sums")
+
+    github.watch = replace_sums
+    with pytest.raises(IncompleteError, match="something else changed the draft"):
+        on_github(github).put(make_upload(tmp_path / "release"), dry_run=False)
+    assert (github.published("v1"), github.releases[0].files["SHA256SUMS"]) == (None, b"other sums")
+
+
+class Run(threading.Thread):
+    """One build's `put`, which sends a request only when it is given a turn."""
+
+    def __init__(self, github, upload):
+        super().__init__(daemon=True)
+        self.upload, self.error, self.is_over = upload, None, False
+        self._turn, self._paused = threading.Semaphore(0), threading.Semaphore(0)
+        run = self
+
+        class PacedApi(Api):
+            def headers(self, url, accept="application/vnd.github+json"):
+                run._paused.release()
+                run._turn.acquire()
+                return super().headers(url, accept)
+
+        api = PacedApi(Repository.parse(github.repository), github.env["GITHUB_API_URL"], TOKEN)
+        self._host = GitHubHost(Releases(api), "v1")
+        self.start()
+        self._paused.acquire()
+
+    def run(self):
+        try:
+            self._host.put(self.upload, dry_run=False)
+        except Exception as error:
+            self.error = error
+        self.is_over = True
+        self._paused.release()
+
+    def step(self):
+        self._turn.release()
+        self._paused.acquire()
+
+
+@pytest.mark.parametrize("start", ["nothing", "a draft made by hand"])
+@pytest.mark.parametrize("second", ["two", "one"], ids=["two builds", "one build twice"])
+def test_no_interleaving_of_two_runs_makes_a_mixed_or_partial_release_public(
+    github, tmp_path, monkeypatch, start, second
+):
+    monkeypatch.setattr(github_draft, "UPLOADS_AT_ONCE", 1)
+    uploads = [make_upload(tmp_path / "a", "one"), make_upload(tmp_path / "b", second)]
+    whole = [files_of(upload.folder) for upload in uploads]
+    for seed in range(12):
+        github.reset(immutable=seed % 2 == 0)
+        if start != "nothing":
+            github.add_release("v1", {}, draft=True)
+        chance = random.Random(seed)
+        runs = [Run(github, upload) for upload in uploads]
+        longest_turn = chance.choice([1, 2, 4, 12])
+        while live := [run for run in runs if not run.is_over]:
+            run = chance.choice(live)
+            for _ in range(chance.randint(1, longest_turn)):
+                if not run.is_over:
+                    run.step()
+                for release in github.releases:
+                    assert any(release.files.items() <= files.items() for files in whole), seed
+                    assert release.draft or release.files in whole, seed
+        assert [run.error for run in runs] == [None, None], seed
+        assert len([release for release in github.releases if not release.draft]) == 1, seed
+        assert not [request for request in github.server.requests if request.method == "DELETE"], seed
