@@ -6,14 +6,16 @@ import pytest
 
 from relkit.config.document import Config
 from relkit.model.version import Version
+from relkit.provenance import instance
 from relkit.provenance.keyless_signing import attest_keyless, find_identity
 from relkit.system.errors import IncompleteError, UsageError
 from relkit.system.secrets import scrub
 from tests.support.commands import run
 from tests.support.needs import program, shared_data
 from tests.support.projects import make_project
-from tests.support.server import Response, Server
+from tests.support.server import Response, Server, trickling_server
 from tests.support.sigstore import Sigstore
+from tests.support.verifying import PROXY_LOGIN, refusing_proxy
 
 COMMIT = "1" * 40
 SIGNER = "https://github.com/acme/hello/.github/workflows/release.yml@refs/tags/v1.2.0"
@@ -219,3 +221,49 @@ def test_the_token_goes_only_over_https(sigstore, enter):
     sigstore.config.write_text(json.dumps(config))
     with pytest.raises(UsageError, match="not HTTPS"):
         attest_keyless(SUBJECTS, enter(sigstore.job()))
+
+
+def change_services(sigstore, change):
+    config = json.loads(sigstore.config.read_text())
+    change(config["signingConfig"])
+    sigstore.config.write_text(json.dumps(config))
+
+
+@pytest.mark.parametrize(("sigstore", "other_ended"), [(1, False), (2, True)], indirect=["sigstore"])
+def test_rekor_v1_is_used_for_as_long_as_it_is_in_service(sigstore, enter, other_ended):
+    def add_the_other_version(services):
+        (own,) = services["rekorTlogUrls"]
+        other = own | {"url": f"{sigstore.url}/other", "majorApiVersion": 3 - own["majorApiVersion"]}
+        if other_ended:
+            other["validFor"] = {"start": "2020-01-01T00:00:00Z", "end": "2021-01-01T00:00:00Z"}
+        services["rekorTlogUrls"].insert(0, other)
+
+    change_services(sigstore, add_the_other_version)
+    attest_keyless(SUBJECTS, enter(sigstore.job()))
+    assert len(sigstore.entries) == 1
+
+
+@pytest.mark.parametrize("service", ["caUrls", "rekorTlogUrls", "tsaUrls"])
+@pytest.mark.parametrize("sigstore", [2], indirect=True)
+def test_each_service_is_reached_through_the_proxy(sigstore, enter, monkeypatch, service):
+    address = sigstore.url.removeprefix("http://")
+    change_services(sigstore, lambda services: services[service][0].update(url=f"https://{address}"))
+    with refusing_proxy(monkeypatch) as asked, pytest.raises(IncompleteError):
+        attest_keyless(SUBJECTS, enter(sigstore.job()))
+    assert set(asked) == {(address, PROXY_LOGIN)}
+
+
+@pytest.mark.parametrize("sigstore", [1, 2], indirect=True)
+def test_the_client_that_knows_proxies_can_sign(sigstore, enter, monkeypatch):
+    monkeypatch.setattr(instance, "proxy_for", lambda _url: "any")
+    attest_keyless(SUBJECTS, enter(sigstore.job()))
+    assert len(sigstore.entries) == 1
+
+
+@pytest.mark.parametrize("service", ["caUrls", "rekorTlogUrls", "tsaUrls"])
+def test_a_service_that_trickles_is_given_up(sigstore, enter, monkeypatch, service):
+    monkeypatch.setattr(instance, "SIGNING_SECONDS", 0.2)
+    with trickling_server() as url:
+        change_services(sigstore, lambda services: services[service][0].update(url=url))
+        with pytest.raises(IncompleteError, match="gave up"):
+            attest_keyless(SUBJECTS, enter(sigstore.job()))

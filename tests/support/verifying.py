@@ -2,13 +2,18 @@
 
 import hashlib
 import shutil
+import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from relkit.model.checksums import format_sums
 from tests.support.commands import relkit
 from tests.support.repositories import write_files
 
 FILES = {"tool-linux.tar.gz": b"linux build", "tool-macos.tar.gz": b"macos build"}
+PROXY_LOGIN = "Basic dXNlcjp3b3Jk"
+# As minisign and gpg write them, by keys that were thrown away.
 MINISIG = (
     b"untrusted comment: signature from minisign secret key\n"
     b"RUTBjrauKEOvkw24kjJT7va3KB6BuyE6NufVuGWzqaT9A5Sx7ZKAkpv1U7DQGaNdN5Cx4Jr+i83jZ+9Un+j91E8MbCO1k519wAc=\n"
@@ -103,3 +108,28 @@ def rewrite_sums(release):
     listed = [line.split()[1] for line in (release / "SHA256SUMS").read_text().splitlines()]
     files = {name: (release / name).read_bytes() for name in listed if (release / name).exists()}
     (release / "SHA256SUMS").write_bytes(sums_of(files))
+
+
+@contextmanager
+def refusing_proxy(monkeypatch):
+    """Sets HTTPS_PROXY to one that connects nowhere. Yields each address and login that it was asked with."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            asked.append((self.path, self.headers["Proxy-Authorization"]))
+            self.send_error(403)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        for name in ("https_proxy", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://user:word@127.0.0.1:{proxy.server_port}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name)
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield asked
+        finally:
+            proxy.shutdown()

@@ -6,6 +6,7 @@ from base64 import b64encode
 
 import pytest
 
+from relkit.provenance.key_bundle import BUILD_TYPE
 from relkit.provenance.keys import PrivateKey
 from tests.support.commands import run
 from tests.support.needs import program
@@ -275,3 +276,52 @@ def test_what_cosign_signs_with_a_key(make, signed, sigstore, tmp_path):
 )
 def test_what_is_no_bundle_fails_and_says_why(make, acme, bundle, cause):
     verify(make({BUNDLE: bundle}) / LINUX, *acme, exits=1).says("fail", LINUX, BUNDLE, cause)
+
+
+def test_a_file_dropped_from_unsigned_sums_is_no_pass(make, sigstore, acme):
+    release = make({SUMS: sums_of({LINUX: FILES[LINUX]}), BUNDLE: attest(sigstore, FILES)})
+    (release / MACOS).unlink()
+    verify(release, *acme, exits=3).says("unchecked", MACOS, "is missing", "name them")
+    verify(release / LINUX, *acme, exits=0)
+    (release / SUMS).unlink()
+    verify(release, *acme, exits=3).says("unchecked", MACOS, "is missing")
+
+
+def test_a_file_dropped_from_beside_its_own_bundle_is_no_pass(make, sigstore, acme):
+    release = make({f"{name}.sigstore": attest(sigstore, {name: data}) for name, data in FILES.items()})
+    (release / MACOS).unlink()
+    verify(release, *acme, exits=3).says("unchecked", MACOS, "is missing")
+    (release / f"{MACOS}.sigstore").unlink()
+    assert "that no file was removed" in verify(release, *acme, exits=0).not_asked
+
+    make({f"{name}.sigstore": sigstore.sign_file(data, sigstore.job()) for name, data in FILES.items()})
+    (release / MACOS).unlink()
+    verify(release, *acme, "--signature-only", exits=3).says("unchecked", f"{MACOS}.sigstore", "missing")
+
+
+def test_signed_sums_say_which_attested_files_were_released(make, sigstore, acme):
+    sums = {SUMS: sums_of(FILES)}
+    release = make(sums | {BUNDLE: attest(sigstore, FILES | sums | {"kept-back": b"x"})})
+    found = verify(release, *acme, exits=0).says("warn", "kept-back", "is missing")
+    assert "that no file was removed" not in found.not_asked
+
+
+def test_another_builds_attestation_misses_no_file(make, sigstore, acme):
+    older = attest(sigstore, {"old.zip": b"old"}, sigstore.job(commit="2" * 40))
+    verify(make({BUNDLE: attest(sigstore, FILES), "old.sigstore": older}), *acme, exits=0)
+
+
+def test_nothing_is_reported_from_a_keyless_predicate(make, sigstore, acme):
+    job = sigstore.job(ref="refs/heads/main")
+    statement = sigstore.provenance({LINUX: sha256(FILES[LINUX])}, job)
+    claimed = {"name": "claimed", "version": "9.0.0", "tag": "v9.0.0", "development": False, "dirty": False}
+    definition = statement["predicate"]["buildDefinition"]
+    definition["buildType"] = BUILD_TYPE
+    definition["externalParameters"] |= claimed | {"repository": "https://github.com/acme/hello"}
+    definition["externalParameters"]["commit"] = "1" * 40
+    definition["externalParameters"]["workflow"]["ref"] = "refs/tags/v9.0.0"
+    file = make({BUNDLE: sigstore.sign_statement(statement, job)}) / LINUX
+    found = verify(file, *acme, exits=0).says("warn", BUNDLE, "only the certificate counts")
+    assert "9.0.0" not in str(found.facts) and found.facts["built_by"]["ref"] == "refs/heads/main"
+    verify(file, *acme, "--version", "9.0.0", exits=3).says("unchecked", "9.0.0")
+    verify(file, *acme, "--source-ref", "refs/tags/v9.0.0", exits=1)

@@ -4,10 +4,15 @@ from base64 import b64decode, b64encode
 
 import pytest
 
+from relkit.config.load import load_workspace
+from relkit.model.checksums import parse_sums
 from relkit.model.manifest import Manifest
 from relkit.provenance.key_bundle import attest_with_key
 from relkit.provenance.keys import PrivateKey, development_key_path, write_key_pair
 from relkit.provenance.statement import signed_bytes
+from relkit.system.errors import CheckError
+from relkit.verify import run as run_module
+from relkit.verify.trust import project_trust
 from tests.support.commands import RELKIT, relkit, run
 from tests.support.projects import make_project
 from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sha256, sums_of, swap, verify
@@ -310,3 +315,69 @@ def test_a_changed_manifest_has_no_say(check, release):
     manifest = release / "release.json"
     manifest.write_text(manifest.read_text().replace("1.0.0", "2.0.0"))
     assert "version" not in check(release, "--signature-only", "--version", "2.0.0", exits=1).checks_passed
+
+
+def edit_manifest(release, edit):
+    manifest = json.loads((release / "release.json").read_text())
+    edit(manifest)
+    (release / "release.json").write_text(json.dumps(manifest))
+    rewrite_sums(release)
+
+
+def sign_again(release, signed):
+    key, sums = PrivateKey.read(signed.key), (release / "SHA256SUMS").read_bytes()
+    subjects = parse_sums(sums, "") | {"SHA256SUMS": sha256(sums)}
+    manifest = Manifest.parse((signed.release / "release.json").read_bytes())
+    folder_of(release, {"SHA256SUMS.sig": key.sign(sums), BUNDLE: attest_with_key(subjects, manifest, key)})
+
+
+def test_a_later_schema_asks_for_an_upgrade_only_once_it_is_signed(check, release, signed):
+    edit_manifest(release, lambda manifest: manifest.update(schema=2, assets="of another shape"))
+    assert "upgrade" not in str(check(release, exits=1).says("fail", "SHA256SUMS.sig").report)
+    sign_again(release, signed)
+    for what in (release, release / ARCHIVE):
+        check(what, exits=3).says("unchecked", "release.json", "upgrade relkit")
+    (release / ARCHIVE).write_bytes(b"other")
+    check(release, exits=1).says("fail", ARCHIVE, "was changed")
+
+
+def test_a_later_schema_with_keyless_provenance_does_not_fail_under_its_key(both, tmp_path):
+    release = copy_of(both.release, tmp_path / "both")
+    edit_manifest(release, lambda manifest: manifest.update(schema=2))
+    (release / "SHA256SUMS.sig").write_bytes(
+        PrivateKey.read(both.key).sign((release / "SHA256SUMS").read_bytes())
+    )
+    verify(release, "--key", both.public_key, exits=3).says("unchecked", "release.json", "upgrade relkit")
+
+
+def test_unknown_words_in_the_manifest_are_no_error(check, release, signed):
+    def add_later_words(manifest):
+        first, second = [asset for asset in manifest["assets"] if asset["contents"]]
+        first["contents"] |= {"format": "tar.zst", "completions": [{"shell": "nushell", "path": "a.nu"}]}
+        second |= {"kind": "flatpak", "contents": ["of", "another", "shape"]}
+        manifest["later"] = True
+
+    edit_manifest(release, add_later_words)
+    sign_again(release, signed)
+    check(release, exits=0)
+
+
+def test_a_file_that_changes_during_the_check_fails(check, release, monkeypatch):
+    gather = run_module.gather_evidence
+
+    def change_then_gather(*arguments):
+        (release / BUNDLE).write_bytes((release / BUNDLE).read_bytes() + b"\n")
+        return gather(*arguments)
+
+    monkeypatch.setattr(run_module, "gather_evidence", change_then_gather)
+    check(release, exits=1).says("fail", BUNDLE, "changed while it was being checked")
+
+
+def test_a_verified_release_gives_only_the_bytes_that_were_verified(release, signed):
+    verified = run_module.verify_release(release, project_trust(load_workspace(signed.root)), refusal="no:")
+    assert verified.read("install.sh") == (signed.release / "install.sh").read_bytes()
+    (release / "install.sh").write_text("other")
+    rewrite_sums(release)
+    assert verified.digest == sha256((signed.release / "SHA256SUMS").read_bytes())
+    with pytest.raises(CheckError, match="changed after it was verified"):
+        verified.read("install.sh")

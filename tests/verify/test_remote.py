@@ -9,7 +9,7 @@ from relkit.provenance.keys import PrivateKey
 from tests.support.commands import relkit
 from tests.support.github import TOKEN, LoopbackGitHub
 from tests.support.projects import make_project
-from tests.support.server import Response, Server, serve_folder
+from tests.support.server import Response, Server, serve_folder, trickling_server
 from tests.support.verifying import FILES, attest, copy_of, folder_of, sha256, sums_of, verify
 
 LINUX, MACOS = FILES
@@ -214,3 +214,28 @@ def test_downloads_have_limits(host, github, signed, monkeypatch, limit):
     host.check(3).says("unchecked", f"{host.url}/v1.0.0", "limit of 100 bytes")
     github.add_release("v1.0.0", signed.release)
     verify("github:acme/hello@v1.0.0", exits=3).says("unchecked", github.repository, "limit of 100 bytes")
+
+
+def test_a_release_cannot_pass_for_another_tag_of_its_commit(github, bundle):
+    github.tags["v9.0.0"] = COMMIT
+    github.add_release("v9.0.0", FILES | {"tool.sigstore.json": bundle()})
+    found = verify("github:acme/hello@v9.0.0", exits=1)
+    found.says("fail", "tool.sigstore.json", "expected ref refs/tags/v9.0.0, found refs/tags/v1.2.0")
+    assert "tag" not in found.checks_passed
+    verify(f"{github.repository}/releases/latest", exits=1)
+
+
+def test_a_run_on_a_branch_is_not_said_to_have_signed_the_tag(github, bundle):
+    github.add_release("v1.2.0", FILES | {"tool.sigstore.json": bundle(ref="refs/heads/main")})
+    verify("github:acme/hello@v1.2.0", exits=0).says("pass", "v1.2.0", "points at the commit that was signed")
+
+
+def test_what_a_host_serves_is_no_desktop_litter(github, bundle):
+    github.add_release("v1.2.0", FILES | {"tool.sigstore.json": bundle(), "._setup.exe": b"program"})
+    verify("github:acme/hello@v1.2.0", exits=1).says("fail", "._setup.exe", "not attested")
+
+
+def test_a_server_that_trickles_is_unchecked(signed, monkeypatch):
+    monkeypatch.setattr("relkit.system.http.PACE_SECONDS", 0.2)
+    with trickling_server() as url:
+        verify(url, cwd=signed.root, exits=3).says("unchecked", url, "gave up")

@@ -12,9 +12,9 @@ from tuf.api.metadata import Metadata, Root, Snapshot, TargetFile, Targets, Time
 
 from relkit.provenance import instance
 from tests.support.commands import relkit
-from tests.support.server import Response, Server, serve_folder
+from tests.support.server import Response, Server, serve_folder, trickling_server
 from tests.support.sigstore import Sigstore
-from tests.support.verifying import FILES, attest, folder_of, verify
+from tests.support.verifying import FILES, PROXY_LOGIN, attest, folder_of, refusing_proxy, verify
 
 BUNDLE = "provenance.sigstore.json"
 NO_SERVICES = b'{"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json"}'
@@ -148,3 +148,25 @@ def test_a_certificate_must_be_for_code_signing(private, tmp_path, monkeypatch):
         release = folder_of(tmp_path, FILES | {BUNDLE: attest(private, FILES)})
     found = verify(release, "--repo", "acme/hello", "--trusted-root", private.trusted_root, exits=1)
     found.says("fail", BUNDLE, "not for code signing")
+
+
+def test_a_root_that_trickles_is_given_up(keyless, tuf_host, monkeypatch):
+    monkeypatch.setattr(instance, "TUF_SECONDS", 0.2)
+    with trickling_server() as url:
+        monkeypatch.setattr(models, "DEFAULT_TUF_URL", url)
+        verify(keyless.release, "--repo", "acme/hello", exits=3).says("unchecked", BUNDLE, "gave up")
+
+
+def test_the_root_is_fetched_through_the_proxy(keyless, tuf_host, monkeypatch):
+    address = tuf_host.url.removeprefix("http://")
+    monkeypatch.setattr(models, "DEFAULT_TUF_URL", f"https://{address}")
+    monkeypatch.setattr(instance, "PUBLIC_TUF_URL", f"https://{address}")
+    with refusing_proxy(monkeypatch) as asked:
+        verify(keyless.release, "--repo", "acme/hello", exits=3)
+    assert set(asked) == {(address, PROXY_LOGIN)}
+
+
+def test_the_client_that_knows_proxies_can_refresh_the_root(keyless, tuf_host, monkeypatch):
+    monkeypatch.setattr(instance, "proxy_for", lambda _url: "any")
+    verify(keyless.release, "--repo", "acme/hello", exits=0)
+    assert {request.headers["User-Agent"] for request in tuf_host.requests} == {"relkit"}

@@ -1,0 +1,45 @@
+"""The sigstore package parses a bundle anew. It must have verified what relkit read."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from relkit.provenance.bundle import Bundle
+from relkit.provenance.identity import Certificate
+from relkit.provenance.keyless import KeylessVerifier
+from relkit.system.errors import CheckError
+from tests.support.sigstore import Sigstore
+from tests.support.verifying import attest
+
+
+@pytest.fixture(scope="module")
+def sigstore(tmp_path_factory):
+    with Sigstore(tmp_path_factory.mktemp("sigstore")) as running:
+        yield running
+
+
+def parsed(data):
+    return Bundle.parse(json.loads(data), "a bundle")
+
+
+def verify(sigstore, bundle):
+    return KeylessVerifier(sigstore.trusted_root, offline=True).verify(
+        bundle, Certificate.parse(bundle.certificate)
+    )
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_the_certificate_that_was_judged_is_the_one_that_was_verified(sigstore, is_plain):
+    fork = sigstore.job("fork/hello")
+    genuine = parsed(sigstore.sign_file(b"a", fork) if is_plain else attest(sigstore, {"a": b"a"}, fork))
+    assert verify(sigstore, genuine) == str(sigstore.trusted_root)
+    trusted = parsed(attest(sigstore, {"a": b"a"}))
+    with pytest.raises(CheckError, match="two different certificates"):
+        verify(sigstore, replace(genuine, certificate=trusted.certificate))
+
+
+def test_the_statement_that_was_read_is_the_one_that_was_verified(sigstore):
+    genuine, other = parsed(attest(sigstore, {"a": b"a"})), parsed(attest(sigstore, {"b": b"b"}))
+    with pytest.raises(CheckError, match="two different statements"):
+        verify(sigstore, replace(genuine, statement=other.statement, payload=other.payload))
