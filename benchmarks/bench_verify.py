@@ -33,12 +33,13 @@ def measure(scratch: Path) -> list[Figure]:
             )
             return Path(project.release)
 
-        binary = b"#!/bin/sh\n" + random.Random(0).randbytes(_BINARY_BYTES)
+        padding = random.Random(0).randbytes(_BINARY_BYTES)
+        header_for = import_module("tests.support.binaries").executable_for
         prebuilt = {"targets": _SIX_TARGETS, "command": None, "binaries": ["out/{target}/hello{exe}"]}
         twelve = seal(
             "twelve",
             {**prebuilt},
-            {f"out/{target}/hello{'.exe' * target.startswith('windows')}": binary for target in _SIX_TARGETS},
+            {f"out/{target}/hello{'.exe' * target.startswith('windows')}": header_for(target) + padding for target in _SIX_TARGETS},
         )
         usual, tenfold = (
             seal(str(count), {"assets": ["out/*.whl"]}, {f"out/{n}.whl": b"%d" % n for n in range(count)})

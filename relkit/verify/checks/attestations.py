@@ -73,15 +73,10 @@ class AttestationCheck:
         passed = [verdict for verdict in verdicts if verdict.status is Status.PASS]
         accepted = tuple(dict.fromkeys(verdict.signer for verdict in passed if verdict.signer))
         results = [*self._file_results(verdicts), *self._signer_warnings(accepted)]
-        not_asked: list[str] = []
+        report = Report(tuple(results))
         if self._listing.selection is None and accepted:
-            results += self._unbound_names(passed, unsigned_sums)
-            results += self._missing_files(accepted, files, has_signed_sums=self._has_signed_sums())
-            if not self._has_signed_sums():
-                not_asked.append(
-                    "that no file was removed along with its attestation: no signed sums list them"
-                )
-        report = Report(tuple(results), tuple(not_asked))
+            report += Report(tuple(self._unbound_names(passed, unsigned_sums)))
+            report += self._check_nothing_is_missing(accepted, files)
         return Attested(report, accepted, frozenset(file.name for file in files))
 
     def _files(self) -> list[Artifact]:
@@ -160,11 +155,6 @@ class AttestationCheck:
             return []
         return [file for file in sums_files if not self._index.mentions(file)]
 
-    def _has_signed_sums(self) -> bool:
-        """Tell whether signed checksum files say which files the release has."""
-        every_sums = self._listing.sums
-        return bool(every_sums) and all(self._index.vouches_for(sums.file) for sums in every_sums)
-
     def _file_results(self, verdicts: Iterable[FileVerdict]) -> Iterator[Result]:
         """Report each file. What holds for several because of one attestation is said once, of that."""
         groups: dict[tuple[Status, str, str], list[str]] = defaultdict(list)
@@ -197,16 +187,26 @@ class AttestationCheck:
             if not verdict.binds_the_name and verdict.file in self._listing.files:
                 yield self._result(Status.WARN, verdict.file.name, "its bytes are signed, but not its name")
 
+    def _check_nothing_is_missing(self, accepted: Sequence[SignerVerdict], files: Sequence[Artifact]) -> Report:
+        """Look for removed files. Only signed checksum files say for certain which files a release has."""
+        every_sums = self._listing.sums
+        has_signed_sums = bool(every_sums) and all(self._index.vouches_for(sums.file) for sums in every_sums)
+        results = tuple(self._missing_files(accepted, files, has_signed_sums=has_signed_sums))
+        if has_signed_sums:
+            return Report(results)
+        return Report(results, ("that no file was removed along with its attestation: no signed sums list them",))
+
     def _missing_files(
         self, accepted: Sequence[SignerVerdict], files: Sequence[Artifact], *, has_signed_sums: bool
     ) -> Iterator[Result]:
         """Report each file that the trusted signer attested for this build, and that is not there."""
         commits = {signer.commit for signer in accepted}
         in_use = {attestation for file in files for attestation in self._index.holding_digest_of(file)}
+        # The check of checksums reports a missing file that they list.
+        accounted_for = self._listing.listed_names.union(self._listing.present)
         for attestation in self._index.attestations:
             attested = {subject.file_name for subject in attestation.subjects} - {""}
-            # The check of checksums reports a missing file that they list.
-            missing = sorted(attested - self._listing.present.keys() - self._listing.listed_names)
+            missing = sorted(attested - accounted_for)
             source = attestation.source
             gaps = dict.fromkeys(missing, f"is missing, but {source} attests it")
             if attestation.statement is None and attestation not in in_use:
