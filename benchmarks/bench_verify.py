@@ -39,7 +39,10 @@ def measure(scratch: Path) -> list[Figure]:
         twelve = seal(
             "twelve",
             {**prebuilt},
-            {f"out/{target}/hello{'.exe' * target.startswith('windows')}": header_for(target) + padding for target in _SIX_TARGETS},
+            {
+                f"out/{target}/hello{'.exe' * target.startswith('windows')}": header_for(target) + padding
+                for target in _SIX_TARGETS
+            },
         )
         usual, tenfold = (
             seal(str(count), {"assets": ["out/*.whl"]}, {f"out/{n}.whl": b"%d" % n for n in range(count)})

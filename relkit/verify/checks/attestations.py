@@ -187,14 +187,18 @@ class AttestationCheck:
             if not verdict.binds_the_name and verdict.file in self._listing.files:
                 yield self._result(Status.WARN, verdict.file.name, "its bytes are signed, but not its name")
 
-    def _check_nothing_is_missing(self, accepted: Sequence[SignerVerdict], files: Sequence[Artifact]) -> Report:
+    def _check_nothing_is_missing(
+        self, accepted: Sequence[SignerVerdict], files: Sequence[Artifact]
+    ) -> Report:
         """Look for removed files. Only signed checksum files say for certain which files a release has."""
         every_sums = self._listing.sums
         has_signed_sums = bool(every_sums) and all(self._index.vouches_for(sums.file) for sums in every_sums)
         results = tuple(self._missing_files(accepted, files, has_signed_sums=has_signed_sums))
         if has_signed_sums:
             return Report(results)
-        return Report(results, ("that no file was removed along with its attestation: no signed sums list them",))
+        return Report(
+            results, ("that no file was removed along with its attestation: no signed sums list them",)
+        )
 
     def _missing_files(
         self, accepted: Sequence[SignerVerdict], files: Sequence[Artifact], *, has_signed_sums: bool
