@@ -55,18 +55,20 @@ jobs:
       - name: Audit the dependencies
         run: relkit audit
 
-  # Runs the project's code, so it gets no secret and no identity.
-  pack:
+  # These run the project's code, so they get no secret and no identity. Any job can replace any
+  # artifact, so each target has a job of its own, whose digest of its pack no other job can set.
+  pack-assets:
     name: Pack ${{ matrix.target }}
     needs: gate
     strategy:
-      fail-fast: false
       matrix:
         include:
           - { target: "assets", triple: "", runner: "ubuntu-24.04" }
     runs-on: ${{ matrix.runner }}
     permissions:
       contents: read
+    outputs:
+      digest: ${{ steps.relkit-pack.outputs.digest }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         env: # On Windows, git would turn the files that are shipped to CRLF.
@@ -103,21 +105,23 @@ jobs:
       - name: Install the locked build backend
         run: scripts/setup
       - name: Build and pack
+        id: relkit-pack
         env:
           PACK_TARGET: ${{ matrix.target }}
         run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
-          name: pack-${{ matrix.target }}
-          path: ${{ runner.temp }}/release.pack/${{ matrix.target }}
+          name: pack-assets
+          path: ${{ runner.temp }}/release.pack/assets
+          include-hidden-files: true
           if-no-files-found: error
-          compression-level: 0
+          retention-days: 7
           overwrite: true
 
   # Can sign, so it runs no project code. The packs stay outside the checkout.
   publish:
     name: Seal and publish
-    needs: pack
+    needs: [pack-assets]
     runs-on: "ubuntu-24.04"
     environment: "release"
     permissions:
@@ -163,7 +167,11 @@ jobs:
           name: pack-assets
           path: ${{ runner.temp }}/release.pack/assets
       - name: Seal
-        run: relkit seal --out "$RUNNER_TEMP/release"
+        env:
+          PACK_ASSETS: ${{ needs.pack-assets.outputs.digest }}
+        run: >-
+          relkit seal --out "$RUNNER_TEMP/release"
+          --expect "assets=$PACK_ASSETS"
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         if: ${{ !github.event.repository.private }}
         with:
@@ -173,12 +181,6 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: relkit publish "$RUNNER_TEMP/release" --no-promote
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: release
-          path: ${{ runner.temp }}/release
-          compression-level: 0
-          overwrite: true
 
   promote:
     name: Promote

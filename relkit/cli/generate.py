@@ -1,3 +1,5 @@
+"""`relkit generate`"""
+
 from pathlib import Path
 
 import click
@@ -26,16 +28,16 @@ def command(check: bool) -> None:
     changes = plan_changes(load_workspace(Path()))
     if not changes:
         console.result("The workflows match relkit.toml")
-    elif check:
+        return
+    if check:
         for change in changes:
-            lines = change.diff if change.old is not None else [f"{change.name} is missing"]
-            console.result("\n".join(map(console.printable, lines)))
+            console.result("\n".join(map(console.printable, change.describe())))
         names = ", ".join(change.name for change in changes)
         raise CheckError(f"relkit.toml asks for other contents of {names}; run `relkit generate` and commit")
-    else:
-        for change in changes:
-            change.apply()
-            console.result(console.printable(f"{'Wrote' if change.new else 'Removed'} {change.name}"))
-        pins = check_workflows([change.path for change in changes if change.new])
-        if pins.count(Status.FAIL):
-            console.warn("a step from relkit.toml is not pinned, so the gate will fail; run `relkit pin`")
+    for change in changes:
+        change.apply()
+        verb = "Wrote" if change.new else "Removed"
+        console.result(console.printable(f"{verb} {change.name}"))
+    written = [change.path for change in changes if change.new]
+    if written and check_workflows(written).count(Status.FAIL):
+        console.warn("a step from relkit.toml is not pinned, so the gate will fail; run `relkit pin`")

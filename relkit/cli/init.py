@@ -1,10 +1,12 @@
+"""`relkit init`"""
+
 import os
 from pathlib import Path
 
 import click
 
 from relkit.init.next_steps import next_steps
-from relkit.init.setup import Answers, initialise
+from relkit.init.setup import InitOptions, initialise
 from relkit.system import console
 
 
@@ -28,7 +30,8 @@ def command(
     """Write relkit.toml, a signing key and the workflows for the project in this folder.
 
     It reads Cargo.toml, go.mod, pyproject.toml, setup.cfg, setup.py or package.json, or looks for
-    prebuilt files. It overwrites nothing, and prints the steps that are left.
+    prebuilt files. It adds the build's folders to .gitignore, overwrites nothing, and prints
+    the steps that are left.
 
     \b
     Examples:
@@ -36,16 +39,13 @@ def command(
       relkit -C tools/cli init                 one project of a monorepo
       relkit init --private --relkit-source https://git.example.com/acme/relkit@v0.1.0
     """
-    setup = initialise(Path.cwd().resolve(), Answers(name, repository, is_public, relkit_source))
-    config = setup.pipeline.config
-    targets = ", ".join(target.name for target in config.targets)
-    lines = [
-        f"Set up {config.project.name}, from {setup.draft.kind}{f', for {targets}' if targets else ''}",
-        *(f"  wrote {os.path.relpath(path)}" for path in setup.written),
-        "",
-        "Left for you:",
-    ]
-    for number, step in enumerate(next_steps(setup), 1):
+    outcome = initialise(Path.cwd().resolve(), InitOptions(name, repository, is_public, relkit_source))
+    config = outcome.pipeline.config
+    summary = f"Set up {config.project.name}, from {outcome.draft.kind}"
+    if config.targets:
+        summary += f", for {', '.join(target.name for target in config.targets)}"
+    lines = [summary, *(f"  wrote {os.path.relpath(path)}" for path in outcome.written), "", "Left for you:"]
+    for number, step in enumerate(next_steps(outcome), 1):
         first, *commands = step.split("\n")
         lines += [f"{number:>3}. {first}", *(f"       {line}" for line in commands)]
     console.result("\n".join(map(console.printable, lines)))

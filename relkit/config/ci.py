@@ -27,8 +27,9 @@ _CRON_VALUES = (
 def _yaml_table(table: dict[str, Any]) -> dict[str, Any]:
     level: list[Any] = [table]
     for _ in range(_DEEPEST_NESTING):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [value for values in inner for value in values if isinstance(value, dict | list)]
+        inner = [value for node in level if isinstance(node, dict) for value in node.values()]
+        inner += [value for node in level if isinstance(node, list) for value in node]
+        level = [value for value in inner if isinstance(value, dict | list)]
     if level:
         raise ValueError(f"is nested deeper than the limit of {_DEEPEST_NESTING}")
     try:
@@ -78,7 +79,7 @@ def _source(text: str) -> str:
 
 
 def is_git_source(url: str) -> bool:
-    """Whether a job could fetch from this address safely, and it holds no login to be published."""
+    """Tell whether a job could fetch from this address safely, and it holds no login to be published."""
     plain = re.fullmatch(r"[\w.:/~%+\[\]-]+", url, re.ASCII)
     return bool(plain) and (is_secure(url) or url.startswith("file:///"))
 
@@ -90,7 +91,9 @@ Cron = Annotated[str, AfterValidator(_cron)]
 Environment = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._+-]*$", max_length=255)]
 
 
-class Promotion(Section):
+class PromotionRule(Section):
+    """How versions move from one channel to another."""
+
     source: ChannelName = Field(alias="from", description="The channel whose version is promoted.")
     to: ChannelName = Field(description="The channel that moves.")
     cron: Cron | None = Field(default=None, description="When, in UTC. Default: by hand only.")
@@ -100,6 +103,8 @@ class Promotion(Section):
 
 
 class Ci(Section):
+    """What `relkit generate` writes the workflows from."""
+
     relkit_source: Annotated[str, AfterValidator(_source)] | None = Field(
         default=None, description="Where the workflows install relkit from, as GIT-URL@COMMIT."
     )
@@ -111,7 +116,7 @@ class Ci(Section):
     channel: ChannelName | None = Field(
         default=None, description="Where a release goes. Default: latest, and a prerelease nowhere."
     )
-    promote: tuple[Promotion, ...] = Field(default=(), description="How versions move between channels.")
+    promote: tuple[PromotionRule, ...] = Field(default=(), description="How versions move between channels.")
     prefix: str | None = Field(
         default=None,
         pattern=r"^([A-Za-z0-9][A-Za-z0-9._+-]*)?$",
@@ -145,5 +150,5 @@ class Ci(Section):
 
     @property
     def approvals(self) -> dict[str, str]:
-        """Environments by the channel that they guard."""
+        """Return the environments, by the channel that they guard."""
         return {rule.to: rule.environment for rule in self.promote if rule.environment}

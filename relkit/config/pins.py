@@ -10,6 +10,8 @@ Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class PinException(Section):
+    """A reference or file that may stay unpinned."""
+
     uses: Pattern | None = Field(
         default=None,
         description="An action, workflow or image, with or without its ref or tag. `*` matches any text.",
@@ -27,4 +29,6 @@ class PinException(Section):
 
 
 class PinPolicy(Section):
+    """Exceptions to the check of pins."""
+
     ignore: tuple[PinException, ...] = Field(default=(), description="What may stay unpinned, and why.")

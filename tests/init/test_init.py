@@ -90,6 +90,7 @@ def test_where_github_does_not_answer_it_does_not_guess(tmp_path):
         {".github/workflows/gate.yml": "ours", ".github/workflows/relkit-gate.yml": "ours too"},
         {"package.json": '{"name": "hello", "bin": "a.js"}', "relkit-build.sh": "ours"},
         {"relkit.pub": "not a key"},
+        {".gitignore": "*.o".encode("utf-16")},
     ],
 )
 def test_it_overwrites_nothing_and_then_writes_nothing(tmp_path, home, files):
@@ -147,7 +148,9 @@ def test_a_member_of_a_monorepo_gets_its_own_tags_and_workflows(tmp_path):
     config = config_of(top / "tools/cli")
     assert (config["project"]["tag"], config["build"]["include"]) == ("{name}/v{version}", ["../../LICENSE"])
     assert config["trust"]["workflow"] == ".github/workflows/hello-release.yml"
-    assert "submodule update" in workflow(top, "hello-release.yml")["jobs"]["pack"]["steps"][3]["run"]
+    assert (
+        "submodule update" in workflow(top, "hello-release.yml")["jobs"]["pack-linux-x64"]["steps"][3]["run"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -181,9 +184,31 @@ def test_it_works_before_git_init(tmp_path):
     relkit("generate", "--check", cwd=tmp_path).exits(0)
 
 
-def test_the_gitignore_step_names_only_what_is_missing(tmp_path):
-    root = new_project(tmp_path, PROGRAM | {".gitignore": "/release/\n"})
-    assert "Add to .gitignore: /release.pack/\n" in init(root).exits(0).stdout
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, b"/release/\n/release.pack/\n"),
+        ({".gitignore": b"/release/\n"}, b"/release/\n/release.pack/\n"),
+        ({".gitignore": b"release*\n"}, b"release*\n"),
+        ({".gitignore": b"# \xe9\r\n*.o"}, b"# \xe9\r\n*.o\r\n/release/\r\n/release.pack/\r\n"),
+        ({"release/notes.py": "the project's own"}, b"/release.pack/\n"),
+    ],
+)
+def test_gitignore_gains_only_what_is_missing(tmp_path, home, files, expected):
+    write_files(home, {".gitconfig": "[core]\nexcludesFile = ~/ignore\n", "ignore": "release.pack\n"})
+    root = new_project(tmp_path, PROGRAM | files)
+    init(root).exits(0)
+    assert (root / ".gitignore").read_bytes() == expected
+
+
+@pytest.mark.parametrize("link", [".gitignore", ".github", "relkit.pub", "relkit.toml"])
+def test_nothing_is_written_through_a_link(tmp_path, link):
+    root, outside = new_project(tmp_path, PROGRAM), tmp_path / "outside"
+    outside.mkdir()
+    (root / link).symlink_to(outside / "target")
+    before = snapshot(root)
+    init(root).exits(2)
+    assert (snapshot(root), list(outside.iterdir())) == (before, [])
 
 
 @pytest.mark.parametrize(

@@ -14,13 +14,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.init.projects.discovery import discover
+from relkit.init.projects import detect_project
 from relkit.model.targets import known_target
 from relkit.system.errors import UsageError
 from tests.support.commands import relkit, run
 from tests.support.needs import CHECKOUT, program
 from tests.support.projects import to_toml
-from tests.support.repositories import commit, write_files
+from tests.support.repositories import commit, git, write_files
 from tests.support.scaffolds import assert_linters_find_nothing, config_of, init, new_project
 
 HERE = known_target(f"{platform.system()}-{platform.machine()}").name
@@ -50,13 +50,16 @@ def drafted(tmp_path, files):
     return config_of(root)
 
 
-def trial(root, *more, env=None):
+def trial(root, *more, env=None, untracked=""):
     """Run the trial build that init prints, and return the release's manifest."""
     said = init(root).exits(0).stdout
     command = next(shlex.split(line) for line in said.splitlines() if "relkit build --dev" in line)
     assert_linters_find_nothing(root)
+    if "cargo generate-lockfile" in said:
+        run("cargo", "generate-lockfile", cwd=root, env=env).exits(0)
     commit(root)
     relkit(*command[1:], *more, cwd=root, env=env).exits(0)
+    assert git(root, "status", "--porcelain") == untracked, "the next build would be dirty"
     return json.loads((root / "release/release.json").read_text())
 
 
@@ -147,7 +150,9 @@ def test_a_node_library_builds(tmp_path):
     }
     root = new_project(tmp_path, {"package.json": json.dumps(package)}, origin=None)
     program("npm")
-    manifest = trial(root, env={"npm_config_offline": "true", "npm_config_update_notifier": "false"})
+    offline = {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    # Only the project knows what its own `npm run build` writes.
+    manifest = trial(root, env=offline, untracked="?? out/")
     assert [asset["name"] for asset in manifest["assets"]] == ["acme-hello-1.2.0.tgz"]
     with tarfile.open(root / "release/acme-hello-1.2.0.tgz") as archive:
         assert "package/out/index.js" in archive.getnames()
@@ -155,7 +160,7 @@ def test_a_node_library_builds(tmp_path):
 
 def test_an_npmignore_takes_the_place_of_gitignore_so_it_gets_a_step(tmp_path):
     write_files(tmp_path, {"package.json": '{"name": "hello", "version": "1.2.0"}', ".npmignore": ""})
-    assert "/release.pack/ to .npmignore" in discover(tmp_path).notes[0]
+    assert "/release.pack/ to .npmignore" in detect_project(tmp_path).notes[0]
 
 
 def test_a_node_program_gets_binaries_beside_its_tarball(tmp_path):
@@ -231,7 +236,7 @@ def test_with_no_lockfile_the_sbom_comes_from_what_was_installed(tmp_path):
 )
 def test_a_python_program_is_found_however_it_is_declared(tmp_path, files):
     write_files(tmp_path, files | {"bin/lint": SCRIPT})
-    values = discover(tmp_path).script_values
+    values = detect_project(tmp_path).script_values
     assert (values["package"], values["programs"]) == ("a", {"hello": ["b.c", "d"]})
     assert not (tmp_path / "ran").exists()
 
@@ -420,5 +425,5 @@ def test_a_manifest_of_any_shape_gives_a_draft_or_a_message(tmp_path_factory, pl
     content = json.dumps(table) if name == place else to_toml({place: table})
     write_files(root, {name: content, "src/main.rs": ""})
     with suppress(UsageError):
-        draft = discover(root)
+        draft = detect_project(root)
         assert all(isinstance(text, str) for text in (draft.name, draft.license, draft.description))

@@ -16,7 +16,7 @@ import yaml
 
 from tests.support.commands import run
 from tests.support.needs import program
-from tests.support.repositories import git
+from tests.support.repositories import git, write_files
 
 _TOKEN = re.compile(r"\s*('[^']*'|[\w.-]+|&&|\|\||[=!]=|[!()])")
 _OPERATORS = {"&&": "and", "||": "or", "!": "not", "==": "==", "!=": "!=", "(": "(", ")": ")"}
@@ -80,6 +80,8 @@ class Runner:
     before_job: object = lambda _name: None
     installs: dict = field(default_factory=dict)
     """The install of relkit takes seconds, so each form of that step is run once."""
+    artifacts: Path | None = None
+    """The folder with those of the latest run."""
 
     def run(self, workflow, ref, *, event="push", inputs=None, schedule=""):
         """The jobs that ran, in order."""
@@ -94,7 +96,7 @@ class Runner:
             "event_name": event,
             "event": {"schedule": schedule, "repository": {"private": self.private}},
         }
-        artifacts, done, runs = Path(tempfile.mkdtemp(dir=self.scratch)), {}, []
+        self.artifacts, done, runs = Path(tempfile.mkdtemp(dir=self.scratch)), {}, []
         needs = {name: _listed(job.get("needs", [])) for name, job in document["jobs"].items()}
         for name in graphlib.TopologicalSorter(needs).static_order():
             job = document["jobs"][name]
@@ -104,7 +106,7 @@ class Runner:
             if _holds(job, contexts):
                 self.before_job(name)
                 own = [
-                    _Job(self, name, job, contexts | {"matrix": row}, variables, artifacts).run()
+                    _Job(self, name, job, contexts | {"matrix": row}, variables, self.artifacts).run()
                     for row in _matrix(job)
                 ]
                 runs += own
@@ -131,7 +133,7 @@ class _Job:
         may_sign = job.get("permissions", {}).get("id-token") == "write"
         self.env = runner.env | {k: v for k, v in variables.items() if may_sign or "ID_TOKEN" not in k}
         self.env |= {"RUNNER_TEMP": self.temp, "HOME": home, "GITHUB_STEP_SUMMARY": self.folder / "summary"}
-        self.env |= runner.env_by_system.get(system, {})
+        self.env |= {"RUNNER_OS": system} | runner.env_by_system.get(system, {})
         self.path = []
 
     def run(self):
@@ -159,15 +161,25 @@ class _Job:
             case "actions/setup-python":
                 return {"python-path": sys.executable}
             case "actions/upload-artifact":
-                # Artifacts lose their files' modes.
-                shutil.copytree(
-                    inputs["path"], self.artifacts / inputs["name"], copy_function=shutil.copyfile
-                )
+                return self._upload(inputs)
             case "actions/download-artifact":
-                shutil.copytree(self.artifacts / inputs["name"], self.workspace / inputs["path"])
+                name = inputs.get("name") or inputs["artifact-ids"].removeprefix("id of ")
+                shutil.copytree(self.artifacts / name, self.workspace / inputs["path"])
             case other:
                 raise AssertionError(f"there is no stand-in for {other}")
         return {}
+
+    def _upload(self, inputs):
+        """Files lose their modes, links and empty folders are not kept, and hidden files only on request."""
+        patterns = [Path(line) for line in inputs["path"].splitlines()]
+        root = Path(os.path.commonpath(patterns))
+        matches = [path for pattern in patterns for path in pattern.parent.glob(pattern.name)]
+        for path in (file for match in matches for file in (match, *match.rglob("*")) if file.is_file()):
+            name = path.relative_to(root)
+            is_hidden = any(part.startswith(".") for part in name.parts)
+            if not is_hidden or inputs.get("include-hidden-files") == "True":
+                write_files(self.artifacts / inputs["name"], {name: path.read_bytes()})
+        return {"artifact-id": f"id of {inputs['name']}"}
 
     def _script(self, step):
         own = self._expanded(self.job.get("env", {}) | step.get("env", {}))

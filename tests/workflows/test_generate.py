@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 import yaml
@@ -7,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relkit.render.templates import environment
-from relkit.workflows import workflow_text
-from relkit.workflows.actions import PINS, KeptPins
-from tests.support.commands import relkit
+from relkit.workflows.pipeline import NOT_FOR_PACKING, PINS
+from relkit.workflows.render import KeptPins, as_steps
+from tests.support.commands import relkit, run
 from tests.support.git_server import GitServer
 from tests.support.golden import assert_golden
 from tests.support.needs import CHECKOUT
-from tests.support.projects import to_toml
+from tests.support.projects import make_project, to_toml
 from tests.support.repositories import commit, write_files
 from tests.support.scaffolds import SOURCE, assert_linters_find_nothing, workflow
 
@@ -50,6 +51,13 @@ OWN_STEPS = {
         "after-promote": {"tell": {"uses": f"acme/shared/.github/workflows/tell.yml@{'b' * 40} # v2.0.0"}},
     },
 }
+
+
+def custom_targets(*names):
+    machines = {f'target."{name}"': {"os": "linux", "arch": "x64"} for name in names}
+    return {"build": {"targets": list(names)}} | machines
+
+
 SHAPES = {
     "minimal": {},
     "sample": SAMPLE,
@@ -63,6 +71,7 @@ SHAPES = {
         "build": {"targets": None, "binaries": None, "assets": ["dist/*"]},
         "trust": {"keys": None},
     },
+    "custom target": custom_targets("linux-glibc2.17+v3"),
     "another host": OWN_STEPS | {"release": {"url": "https://downloads.example.com/{tag}"}},
 }
 
@@ -100,7 +109,7 @@ def test_golden_workflows(top):
 
 
 def test_a_config_written_by_hand_is_told_where_this_relkit_came_from(top, monkeypatch):
-    monkeypatch.setattr("relkit.workflows.origins._installed_source", lambda: SOURCE)
+    monkeypatch.setattr("relkit.workflows.validate.installed_source", lambda: SOURCE)
     assert f'"{SOURCE}"' in generate(top, ci={"relkit-source": None}).exits(2).stderr
 
 
@@ -130,7 +139,8 @@ def test_only_the_sealing_job_can_sign_and_it_runs_no_step_of_the_users(top, sha
     assert all(step["uses"].partition("@")[0] in PINS for step in sealing["steps"] if "uses" in step)
     commands = [step["run"].split()[:2] for step in sealing["steps"] if "run" in step]
     assert commands == [["mkdir", "relkit-tool"], ["relkit", "seal"], ["relkit", "publish"]]
-    for place in (("release.yml", "pack"), ("release.yml", "gate"), ("gate.yml", "gate")):
+    packs = [("release.yml", name) for name in sealing["needs"]]
+    for place in (*packs, ("release.yml", "gate"), ("gate.yml", "gate")):
         assert jobs[place]["permissions"] == {"contents": "read"}
         assert "environment" not in jobs[place]
         assert not re.search(r"secrets\.|github\.token", json.dumps(jobs[place]))
@@ -150,7 +160,7 @@ def test_installers_are_tried_on_each_system_before_a_channel_moves(top):
     generate(top).exits(0)
     jobs = workflow(top, "release.yml")["jobs"]
     assert jobs["install"]["strategy"]["matrix"]["runner"] == ["ubuntu-24.04", "macos-15", "windows-2025"]
-    assert [step.get("shell") for step in jobs["install"]["steps"][1:]] == [None, "powershell", "pwsh"]
+    assert [step.get("shell") for step in jobs["install"]["steps"][2:]] == [None, "powershell", "pwsh"]
     assert jobs["promote"]["needs"] == ["publish", "install"]
 
 
@@ -169,11 +179,12 @@ def test_a_release_waits_for_the_approval_of_its_first_channel(top):
 def test_the_users_steps_arrive_whole(top):
     generate(top, OWN_STEPS).exits(0)
     jobs = workflow(top, "release.yml")["jobs"]
-    assert jobs["pack"]["steps"][3:5] == [
+    assert jobs["pack-linux-x64"]["steps"][3:5] == [
         {"uses": f"acme/tool@{'a' * 40}", "with": {"version": "3.10", "cache": False}},
-        {"run": "a\nb\n", "if": "matrix.target == 'linux-x64' && (success())"},
+        {"run": "a\nb\n", "if": "${{ success() }}"},
     ]
-    assert jobs["pack"]["strategy"]["matrix"]["include"][0]["runner"] == ["self-hosted", "linux"]
+    assert jobs["pack-macos-arm64"]["steps"][4]["name"] == "Build and pack"
+    assert jobs["pack-linux-x64"]["strategy"]["matrix"]["include"][0]["runner"] == ["self-hosted", "linux"]
     assert (
         jobs["gate"]["steps"][-1]
         == workflow(top, "gate.yml")["jobs"]["gate"]["steps"][-1]
@@ -187,7 +198,7 @@ def test_the_users_steps_arrive_whole(top):
 def test_a_steps_text_never_becomes_yaml(text):
     steps = [{"run": text, "env": {"A": text}}, {"name": text, "run": "next"}]
     template = "steps:\n<< steps | indent(2, first=true) >>\nafter: 1\n"
-    written = environment({}).from_string(template).render(steps=workflow_text.steps(steps, KeptPins({}, {})))
+    written = environment({}).from_string(template).render(steps=as_steps(steps, KeptPins({}, {})))
     assert yaml.safe_load(written) == {"steps": steps, "after": 1}
 
 
@@ -200,7 +211,7 @@ def test_projects_of_a_monorepo_keep_apart(tmp_path):
     release = workflow(tmp_path, "hello-release.yml")
     assert release["on"]["push"]["tags"] == ["hello/v[0-9]*"]
     assert release["jobs"]["publish"]["environment"] == "hello-release"
-    assert release["jobs"]["pack"]["defaults"]["run"]["working-directory"] == "tools/hé llo"
+    assert release["jobs"]["pack-linux-x64"]["defaults"]["run"]["working-directory"] == "tools/hé llo"
     assert workflow(tmp_path, "c++filt-release.yml")["on"]["push"]["tags"] == [r"c\+\+filt/v[0-9]*"]
     assert_linters_find_nothing(tmp_path)
 
@@ -259,7 +270,7 @@ def test_a_pin_that_dependabot_raised_is_kept_and_is_no_drift(top):
     check(top).exits(0)
     generate(top, OWN_STEPS, project={"tag": "{version}"}).exits(0)
     text = (top / RELEASE).read_text()
-    assert (text.count(own), text.count(users), text.count(PINS["actions/checkout"])) == (4, 1, 0)
+    assert (text.count(own), text.count(users), text.count(PINS["actions/checkout"])) == (7, 4, 0)
 
 
 @pytest.mark.parametrize(
@@ -282,7 +293,7 @@ def test_a_new_pin_in_the_config_wins_over_a_kept_one(top):
     generate(top, ci={"setup": [{"uses": ACTION}]}).exits(0)
     edit(top / RELEASE, ACTION, f"acme/tool@{'d' * 40} # v1.1.0")
     generate(top, ci={"setup": [{"uses": f"acme/tool@{'e' * 40}"}]}).exits(0)
-    assert re.findall("acme/tool@.*", (top / RELEASE).read_text()) == [f"acme/tool@{'e' * 40}"]
+    assert re.findall("acme/tool@.*", (top / RELEASE).read_text()) == [f"acme/tool@{'e' * 40}"] * 4
 
 
 def test_what_relkit_pin_makes_of_a_users_step_is_kept(tmp_path):
@@ -296,8 +307,110 @@ def test_what_relkit_pin_makes_of_a_users_step_is_kept(tmp_path):
     check(top).exits(0)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_pack_is_bound_to_a_job_of_its_own_and_relkit_is_installed_from_wheels(top, shape):
+    generate(top, SHAPES[shape]).exits(0)
+    jobs = workflow(top, "release.yml")["jobs"]
+    seal = next(step for step in jobs["publish"]["steps"] if step.get("name") == "Seal")
+    variables = dict(re.findall(r'--expect "(.+?)=\$(\w+)"', seal["run"]))
+    for name in jobs["publish"]["needs"]:
+        (row,) = jobs[name]["strategy"]["matrix"]["include"]
+        assert seal["env"][variables[row["target"]]] == f"${{{{ needs.{name}.outputs.digest }}}}"
+    text = (top / RELEASE).read_text()
+    assert text.count("--require-hashes --only-binary :all:") == text.count("name: Install relkit")
+    assert text.count("retention-days: 7") == text.count("actions/upload-artifact@")
+
+
+def test_pack_needs_none_of_the_packages_that_a_pack_job_may_lack(tmp_path):
+    project = make_project(tmp_path, build={"targets": ["linux-x64"]})
+    modules = [name.replace("-", "_") for name in NOT_FOR_PACKING]
+    program = f"import sys; sys.modules.update(dict.fromkeys({modules})); import relkit.__main__"
+    run(sys.executable, "-c", program, "pack", cwd=project.root).exits(0)
+
+
+def test_a_pack_job_on_its_own_runner_keeps_the_rest_of_the_lock(top):
+    generate(top, OWN_STEPS).exits(0)
+    install = workflow(top, "release.yml")["jobs"]["pack-linux-x64"]["steps"][2]["run"]
+    lock = (CHECKOUT / "requirements/runtime.txt").read_text()
+    write_files(top, {"source/requirements/runtime.txt": lock})
+    run("sh", "-ec", re.search("^awk .*", install, re.MULTILINE)[0], cwd=top).exits(0)
+    entries = re.split(r"(?m)^(?=\w)", lock)
+    kept = [entry for entry in entries if not entry.startswith(NOT_FOR_PACKING)]
+    assert (top / "pack.txt").read_text() == "".join(kept)
+    assert len(entries) - len(kept) == len(NOT_FOR_PACKING)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "own_gate", "fetching"),
+    [
+        ("*.bin filter=lfs diff=lfs -text\r\n", [], ["pack-assets"]),
+        ("*.bin filter=lfs\n", [{"run": "make test"}], ["gate", "pack-assets"]),
+        ("# *.bin filter=lfs\n*.txt -filter=lfs\n", [{"run": "make test"}], []),
+    ],
+)
+def test_the_jobs_that_run_the_projects_code_fetch_its_lfs_files(top, attributes, own_gate, fetching):
+    write_files(top, {"assets/.gitattributes": attributes})
+    generate(top, SHAPES["no targets"], ci={"gate": own_gate}).exits(0)
+    jobs = workflow(top, "release.yml")["jobs"]
+    assert [name for name, job in jobs.items() if job["steps"][0]["with"].get("lfs")] == fetching
+
+
+def test_a_users_job_takes_the_release_by_an_id_that_no_other_job_can_reuse(top):
+    download = {"uses": f"actions/download-artifact@{'c' * 40}", "with": {"name": "release", "path": "files"}}
+    generate(top, ci={"after-promote": {"mine": {"needs": "pack", "steps": [download]}}}).exits(0)
+    job = workflow(top, "release.yml")["jobs"]["after-promote-mine"]
+    by_id = "${{ needs.publish.outputs.artifact || 'missing' }}"
+    assert job["steps"][0]["with"] == {"artifact-ids": by_id, "path": "files"}
+    assert {"publish", "pack-windows-x64"} < set(job["needs"])
+
+
+@pytest.mark.parametrize("link", [".github", ".github/workflows", RELEASE])
+def test_nothing_is_written_through_a_link_out_of_the_repository(tmp_path, link):
+    top, outside = tmp_path / "top", tmp_path / "outside"
+    commit(top)
+    (outside / ".github/workflows").mkdir(parents=True)
+    (top / link).parent.mkdir(parents=True, exist_ok=True)
+    (top / link).symlink_to(outside / link)
+    generate(top).exits(2)
+    assert not list((outside / ".github/workflows").iterdir())
+
+
+def reusable(job, env=""):
+    return f"on: workflow_call\nenv: {{{env}}}\njobs:\n  a: {job}\n"
+
+
+ANY_ENVIRONMENT = "environment: '${{ inputs.where }}'"
+
+
+@pytest.mark.parametrize(
+    ("inner", "said"),
+    [
+        (reusable("{environment: Release}"), "holds the signing key"),
+        (reusable("{Environment: {name: release}}"), "holds the signing key"),
+        (reusable(f"{{{ANY_ENVIRONMENT}, env: {{A: '${{{{ secrets.relkit_key }}}}'}}}}"), "could read"),
+        (reusable(f"{{{ANY_ENVIRONMENT}}}", "A: '${{ toJSON(secrets) }}'"), "could read"),
+        (reusable(f"{{{ANY_ENVIRONMENT}}}", "A: '${{ secrets[inputs.name] }}'"), "could read"),
+        (reusable("{uses: a/b/.github/workflows/c.yml@v1, secrets: inherit}"), "inherit all secrets"),
+        ("jobs: [", "not valid YAML"),
+        (reusable(f"{{{ANY_ENVIRONMENT}}}", "A: '${{ secrets.NPM_TOKEN }}'"), None),
+        (reusable("{environment: pypi, uses: ./.github/workflows/outer.yml, secrets: inherit}"), None),
+    ],
+)
+def test_no_reusable_workflow_of_the_users_can_reach_the_key(top, inner, said):
+    outer = reusable("{uses: $/.github/workflows/inner.yml, secrets: inherit}")
+    write_files(top, {".github/workflows/outer.yml": outer, ".github/workflows/inner.yml": inner})
+    job = {"uses": "./.github/workflows/outer.yml", "secrets": "inherit"}
+    outcome = generate(top, ci={"after-promote": {"mine": job}})
+    if said is None:
+        outcome.exits(0)
+    else:
+        assert said in outcome.exits(2).stderr
+        assert "inner.yml" in outcome.stderr
+
+
 def later(**job):
-    return {"ci": {"after-publish": {"mine": {"steps": [{"run": "true"}], **job}}}}
+    whole = {"steps": [{"run": "true"}], **job}
+    return {"ci": {"after-publish": {"mine": {key: value for key, value in whole.items() if value}}}}
 
 
 def promotion(*rules):
@@ -318,6 +431,7 @@ def promotion(*rules):
         ({"trust": {"workflow": ".github/workflows/gate.yml"}}, "another generated workflow"),
         ({"trust": {"ref": "refs/heads/main"}}, "runs on refs/tags/{tag}"),
         ({"build": {"targets": None}}, "list build.targets"),
+        (custom_targets("a.b", "a_b"), "share a job"),
         ({"ci": {"branch": "main"}}, "version-file"),
         ({"ci": {"branch": "*"}}, "ci.branch"),
         ({"ci": {"channel": "alpha"}}, "add a [channels] repository"),
@@ -336,6 +450,9 @@ def promotion(*rules):
         (later(permissions={"id-token": "write"}), "could sign as the release workflow"),
         (later(permissions="write-all"), "could sign as the release workflow"),
         (later(environment={"name": "Release"}), "holds the signing key"),
+        (later(environment="${{ 'release' }}", env={"A": "${{ secrets.RELKIT_KEY }}"}), "could read"),
+        (later(steps=None, uses=ACTION, secrets="inherit"), "inherit all secrets"),
+        (later(steps=None, uses=ACTION, secrets={"A": "${{ secrets.RELKIT_KEY }}"}), "could read"),
         (later(uses="./.github/workflows/x.yml"), "either steps"),
         (later(steps=["true"]), "list of tables"),
     ],

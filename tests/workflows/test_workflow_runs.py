@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from relkit.workflows.pipeline import pinned
 from tests.support.actions_runner import Runner
 from tests.support.github import TOKEN, LoopbackGitHub
 from tests.support.github_git import CHANNELS_TOKEN, GitHost, file_in, make_bare
@@ -27,6 +28,7 @@ pytestmark = pytest.mark.system
 WORKFLOW = ".github/workflows/release.yml"
 WEEKLY = "0 9 * * 1"
 MAIN = "refs/heads/main"
+DOWNLOAD = {"uses": pinned("actions/download-artifact"), "with": {"name": "release", "path": "files"}}
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +102,10 @@ def hosted(tmp_path, source):
         yield hosted
 
 
+def sha256(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def passed(runs):
     assert not any(job.failed for job in runs), "\n".join(
         f"{job.failed}: {job.log}" for job in runs if job.failed
@@ -139,20 +145,22 @@ def test_a_tag_is_released_promoted_and_reverted(hosted):
                 {"from": "beta", "to": "latest", "environment": "production"},
             ],
             "setup": [{"run": "env"}],
-            "after-publish": {"tell": {"steps": [{"run": 'echo "published $TAG"'}]}},
+            "after-publish": {
+                "tell": {"steps": [DOWNLOAD, {"run": 'ls files/*.zip && echo "published $TAG"'}]}
+            },
             "after-promote": {"tell": {"steps": [{"run": 'echo "$VERSION is on $CHANNEL"'}]}},
         },
     )
     runner, seen = world.runner, {}
     runner.before_job = lambda name: seen.update({name: pointers(world)})
     runs = release(world, "1.0.0")
-    assert passed(runs)[:6] == ["gate", "pack", "pack", "publish", "install", "install"]
+    assert passed(runs)[:6] == ["gate", "pack-linux-x64", "pack-windows-x64", "publish", "install", "install"]
     logs = {job.id: job.log for job in runs}
     assert (seen["install"], seen["promote"], pointers(world)) == ({}, {}, {"alpha": "1.0.0"})
     assert all("verified by cosign" in job.log for job in runs if job.id == "install")
     assert "published v1.0.0" in logs["after-publish-tell"]
     assert "1.0.0 is on alpha" in logs["after-promote-tell"]
-    assert "RUNNER_TEMP=" in logs["pack"]
+    assert "RUNNER_TEMP=" in logs["pack-linux-x64"]
     secrets = (TOKEN, CHANNELS_TOKEN, "PRIVATE KEY", "ACTIONS_ID_TOKEN", *world.sigstore.tokens)
     assert not [secret for secret in secrets for job in runs if secret in job.log]
     assert world.github.latest is None
@@ -183,7 +191,7 @@ def test_a_tag_is_released_promoted_and_reverted(hosted):
 
 def test_a_private_repository_releases_from_a_branch(hosted):
     world = hosted(private=True, ci={"branch": "main"})
-    jobs = ["status", "gate", "pack", "publish", "install", "promote"]
+    jobs = ["status", "gate", "pack-linux-x64", "publish", "install", "promote"]
     assert passed(world.runner.run("release.yml", MAIN)) == jobs
     assert (world.github.tags, world.github.latest.tag_name) == ({"v1.0.0": world.project.commit}, "v1.0.0")
     assert not world.sigstore.requests
@@ -196,6 +204,47 @@ def test_no_channel_moves_when_an_installer_fails(hosted):
     world.github.watch = lambda request: Response(404) if "/releases/download/" in request.path else None
     assert failure(release(world, "1.0.0")) == ("install", "Install with sh")
     assert (pointers(world), world.github.latest) == ({}, None)
+    uploaded_again = {path.name for path in (world.runner.artifacts / "release").iterdir()}
+    assert uploaded_again == {"SHA256SUMS", "install.sh"}
+
+
+def test_a_pack_that_another_job_replaced_is_not_sealed(hosted):
+    world = hosted(
+        files={"config/.hidden": "shipped"},
+        build={"targets": ["linux-x64"], "include": ["config"]},
+        **{"target.linux-x64": {"runner": "self-hosted"}},
+    )
+
+    def replace_the_pack(job):
+        if job == "publish":
+            pack = world.runner.artifacts / "pack-linux-x64"
+            shipped, record = pack / "files/config/.hidden", pack / "relkit-pack.json"
+            old = sha256(shipped)
+            shipped.write_text("planted")
+            record.write_text(record.read_text().replace(old, sha256(shipped)))
+
+    world.runner.before_job = replace_the_pack
+    runs = release(world, "1.0.0")
+    assert failure(runs) == ("publish", "Seal")
+    assert "is not the pack that was expected" in runs[-1].log
+    assert not world.sigstore.requests
+
+
+@pytest.mark.parametrize("with_sums", [False, True])
+def test_an_installer_that_another_job_replaced_is_not_run(hosted, with_sums):
+    world = hosted()
+
+    def replace_the_installer(job):
+        if job == "install":
+            folder = world.runner.artifacts / "release"
+            installer, sums = folder / "install.sh", folder / "SHA256SUMS"
+            old = sha256(installer)
+            installer.write_text("exit 0")
+            if with_sums:
+                sums.write_text(sums.read_text().replace(old, sha256(installer)))
+
+    world.runner.before_job = replace_the_installer
+    assert failure(release(world, "1.0.0")) == ("install", "Check that the installers are the published ones")
 
 
 def test_the_gate_judges_a_pull_request_by_what_it_brings(hosted):

@@ -4,11 +4,19 @@ import re
 from pathlib import Path, PurePosixPath
 
 from relkit import git
-from relkit.init.projects.draft import MANIFEST_LIMIT, OUT, Draft, binaries_in, from_top
+from relkit.init.projects.draft import (
+    MANIFEST_LIMIT,
+    OUT,
+    ConfigDraft,
+    IgnoreRule,
+    binaries_in,
+    from_top,
+    release_name,
+)
 from relkit.system.errors import InputError
 from relkit.system.files import KIB, open_regular, read_bytes
 from relkit.system.parsing import decode_text
-from relkit.workflows.actions import pinned
+from relkit.workflows.pipeline import pinned
 
 MANIFEST = "go.mod"
 _TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64", "windows-arm64")
@@ -16,7 +24,8 @@ _NOT_SHIPPED = {"example", "examples", "hack", "internal", "scripts", "test", "t
 _HEAD_OF_FILE = 64 * KIB
 
 
-def read(root: Path) -> Draft | None:
+def read(root: Path) -> ConfigDraft | None:
+    """Draft the config of a module with main packages."""
     path = root / MANIFEST
     declared = re.search(
         r'^[ \t]*module[ \t]+"?([^\s"]+)',
@@ -32,10 +41,13 @@ def read(root: Path) -> Draft | None:
     flags = ["-trimpath", "-ldflags", "-s -w -X main.version={version}"]
     # With no cache, since any run of the repository's workflows can write to one.
     toolchain = {"go-version-file": from_top(path), "check-latest": True, "cache": False}
-    return Draft(
+    repository = ""
+    if module.startswith("github.com/"):
+        repository = f"https://{'/'.join(module.split('/')[:3])}"
+    return ConfigDraft(
         kind="a Go program",
-        name=next(iter(programs)) if len(programs) == 1 else PurePosixPath(module).name,
-        repository=f"https://{'/'.join(module.split('/')[:3])}" if module.startswith("github.com/") else "",
+        name=release_name(programs, PurePosixPath(module).name),
+        repository=repository,
         build={
             "targets": list(_TARGETS),
             "command": ["go", "build", *flags, "-o", f"{OUT}/{{target}}/", *programs.values()],
@@ -43,12 +55,12 @@ def read(root: Path) -> Draft | None:
             "binaries": binaries_in(f"{OUT}/{{target}}", programs),
         },
         ci={"cross-compile": True, "setup": [{"uses": pinned("actions/setup-go"), "with": toolchain}]},
-        outputs=(OUT,),
+        outputs=(IgnoreRule(root, f"/{OUT}/"),),
     )
 
 
 def _programs(root: Path, module_name: str) -> dict[str, str]:
-    """Packages by the name that `go build` gives their program."""
+    """Return the main packages, by the name that `go build` gives their program."""
     files = [PurePosixPath(name) for name in git.unignored_files(root)]
     other_modules = {file.parent for file in files if file.name == MANIFEST and file.parent.parts}
     sources = (
@@ -61,7 +73,7 @@ def _programs(root: Path, module_name: str) -> dict[str, str]:
     )
     folders = sorted({file.parent for file in sources if _is_main(root / file)})
     usual = [folder for folder in folders if not folder.parts or folder.parts[:-1] == ("cmd",)]
-    return {folder.name or module_name: f"./{folder}" if folder.parts else "." for folder in usual or folders}
+    return {folder.name or module_name: f"./{folder}".removesuffix("/.") for folder in usual or folders}
 
 
 def _is_main(path: Path) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from relkit import git
 from relkit.dependencies.shape import Table
-from relkit.init.projects.draft import OUT, Draft
+from relkit.init.projects.draft import OUT, ConfigDraft, IgnoreRule, release_name
 from relkit.model.targets import Target, known_target
 from relkit.system.files import open_regular
 
@@ -23,13 +23,14 @@ _USUAL_TARGETS = (*_SCRIPT_TARGETS, "windows-x64")
 _COPY = 'mkdir -p "$0"; while [ $# -gt 0 ]; do cp "$1" "$0/$2"; shift 2; done'
 
 
-def read(root: Path) -> Draft:
+def read(root: Path) -> ConfigDraft:
+    """Draft a config from the first usual folder with built files, or else one for the user to fill in."""
     for folder in _FOLDERS:
         paths = (path for path in islice((root / folder).rglob("*"), MOST_FILES) if path.is_file())
         files = sorted(PurePosixPath(path.relative_to(root).as_posix()) for path in paths)
         if draft := _from_files(root, folder, files):
             return draft
-    return Draft(
+    return ConfigDraft(
         kind="a project with no program or package that relkit knows",
         build={"targets": list(_USUAL_TARGETS), "binaries": ["dist/{target}/{name}{exe}"]},
         ci={"cross-compile": True},
@@ -39,7 +40,7 @@ def read(root: Path) -> Draft:
     )
 
 
-def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> Draft | None:
+def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> ConfigDraft | None:
     packages = {
         f"{glob.escape(str(file.parent))}/*{end[0]}" for file in files if (end := _PACKAGE.search(file.name))
     }
@@ -47,22 +48,27 @@ def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> Draft | 
     if not (packages or programs):
         return None
     recipes = {target.name: _recipe(target, own) for target, own in programs.items()}
-    shared = next(iter(recipes.values()), {})
-    is_uniform = all(recipe == shared for recipe in recipes.values())
-    build = {"targets": list(recipes)} if recipes else {}
-    names = {_plain_name(file) for own in programs.values() for file in own}
-    is_committed = git.work_tree(root) and git.git("ls-files", "--", folder, cwd=root)
-    note = f"{folder}/ is not in git, so CI will lack it: set command under [build] to what makes it."
-    return Draft(
+    outputs = []
+    if any("command" in recipe for recipe in recipes.values()):
+        outputs.append(IgnoreRule(root, f"/{OUT}/"))
+    build: dict[str, object] = {"targets": list(recipes)}
+    first_recipe = next(iter(recipes.values()), {})
+    if all(recipe == first_recipe for recipe in recipes.values()):
+        build |= first_recipe
+        recipes = {}
+    notes = []
+    if not (git.work_tree(root) and git.git("ls-files", "--", folder, cwd=root)):
+        notes.append(
+            f"{folder}/ is not in git, so CI will lack it: set command under [build] to what makes it."
+        )
+    return ConfigDraft(
         kind=f"prebuilt files in {folder}/",
-        name=names.pop() if len(names) == 1 else "",
-        build=build
-        | (dict(shared) if is_uniform else {})
-        | ({"assets": sorted(packages)} if packages else {}),
-        overrides={} if is_uniform else recipes,
+        name=release_name({_plain_name(file) for own in programs.values() for file in own}, ""),
+        build=build | {"assets": sorted(packages)},
+        overrides=recipes,
         ci={"cross-compile": True},
-        outputs=(OUT,) if any("command" in recipe for recipe in recipes.values()) else (),
-        notes=() if is_committed else (note,),
+        outputs=tuple(outputs),
+        notes=tuple(notes),
     )
 
 
@@ -87,7 +93,7 @@ def _start(path: Path) -> bytes:
 
 
 def _target_in(name: str) -> tuple[Target | None, str]:
-    """The longest run of a name's words that spells a target, and what is left of the name."""
+    """Return the longest run of a name's words that spells a target, and what is left of the name."""
     words = list(re.finditer(r"[A-Za-z0-9]+", name))
     spans = (
         (first.start(), last.end()) for index, first in enumerate(words) for last in words[index : index + 6]
@@ -103,14 +109,15 @@ def _plain_name(file: PurePosixPath) -> str:
 
 
 def _recipe(target: Target, files: list[PurePosixPath]) -> Table:
-    def general(file: PurePosixPath) -> str:
+    def with_placeholders(file: PurePosixPath) -> str:
         path = str(file).replace(target.name, "{target}").replace(target.triple, "{triple}")
-        is_plain = target.exe and not path.endswith(target.exe)
-        return path if is_plain else f"{path.removesuffix(target.exe)}{{exe}}"
+        if not path.endswith(target.exe):
+            return path
+        return f"{path.removesuffix(target.exe)}{{exe}}"
 
     if not any(_target_in(file.name)[0] for file in files):
-        return {"binaries": [general(file) for file in files]}
-    pairs = [part for file in files for part in (general(file), f"{_plain_name(file)}{{exe}}")]
+        return {"binaries": [with_placeholders(file) for file in files]}
+    pairs = [part for file in files for part in (with_placeholders(file), f"{_plain_name(file)}{{exe}}")]
     return {
         "command": ["sh", "-ec", _COPY, f"{OUT}/{{target}}", *pairs],
         "binaries": [f"{OUT}/{{target}}/{name}" for name in pairs[1::2]],

@@ -6,50 +6,60 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from relkit.dependencies.shape import Table, reading, required_text, table, tables, text, texts
-from relkit.init.projects.draft import Draft, binaries_in, folders_upwards, read_manifest, will_reach_ci
+from relkit.init.projects.draft import (
+    ConfigDraft,
+    IgnoreRule,
+    binaries_in,
+    folders_upwards,
+    read_manifest,
+    will_reach_ci,
+)
 from relkit.system.errors import UsageError
 
 MANIFEST = "Cargo.toml"
 _MUSL = "linux-x64-musl"
 _TARGETS = ("linux-x64", _MUSL, "linux-arm64", "macos-x64", "macos-arm64", "windows-x64")
+_GET_MUSL = {
+    "name": "Get a C compiler for musl",
+    "run": "sudo apt-get update && sudo apt-get install -y musl-tools",
+}
+_ADD_TARGET = {
+    "name": "Add the target",
+    "run": 'rustup target add "$TRIPLE"',
+    "env": {"TRIPLE": "${{ matrix.triple }}"},
+}
 
 
 @dataclass(frozen=True)
-class _Package:
+class _Crate:
     manifest: Path
     fields: Table
     programs: tuple[str, ...]
 
 
-def read(root: Path) -> Draft | None:
+def read(root: Path) -> ConfigDraft | None:
+    """Draft the config of a package with programs, or of a workspace with one such package."""
     top, workspace = _workspace(root)
     package = _choose(root, workspace if top == root else {})
     if package is None:
         return None
 
     def field(key: str) -> str:
-        is_inherited = isinstance(package.fields.get(key), dict)
-        return text(table(workspace, "package") if is_inherited else package.fields, key)
+        if isinstance(package.fields.get(key), dict):
+            return text(table(workspace, "package"), key)
+        return text(package.fields, key)
 
     lock = top / "Cargo.lock"
-    locked = (
-        {text(each, "name") for each in tables(read_manifest(lock), "package")} if lock.is_file() else set()
-    )
-    # The runner's OpenSSL is built for glibc.
-    has_musl = "openssl-sys" not in locked or "openssl-src" in locked
+    has_musl = not _needs_system_openssl(lock)
+    preparations = []
+    if not lock.is_file():
+        preparations.append("Make Cargo.lock, or the first build leaves it behind:\ncargo generate-lockfile")
     output = Path(os.path.relpath(top / "target", root)).as_posix()
-    command = ["cargo", "build", "--release", *(["--locked"] if will_reach_ci(lock) else [])]
+    command = ["cargo", "build", "--release"]
+    if will_reach_ci(lock):
+        command.append("--locked")
     command += ["--package", field("name"), "--target", "{triple}", "--target-dir", output]
-    musl_setup = {
-        "name": "Get a C compiler for musl",
-        "run": "sudo apt-get update && sudo apt-get install -y musl-tools",
-    }
-    add_target = {
-        "name": "Add the target",
-        "run": 'rustup target add "$TRIPLE"',
-        "env": {"TRIPLE": "${{ matrix.triple }}"},
-    }
-    return Draft(
+    return ConfigDraft(
         kind="a Rust program",
         name=field("name"),
         description=field("description"),
@@ -61,22 +71,32 @@ def read(root: Path) -> Draft | None:
             "command": command,
             "binaries": binaries_in(f"{output}/{{triple}}/release", package.programs),
         },
-        overrides={_MUSL: {"setup": [musl_setup]}} if has_musl else {},
-        ci={"setup": [add_target]},
-        outputs=("target",) if top == root else (),
+        overrides={_MUSL: {"setup": [_GET_MUSL]}} if has_musl else {},
+        ci={"setup": [_ADD_TARGET]},
+        outputs=(IgnoreRule(top, "/target/"),),
+        preparations=tuple(preparations),
     )
+
+
+def _needs_system_openssl(lock: Path) -> bool:
+    """Tell whether the build links to the runner's OpenSSL, which is built for glibc and not for musl."""
+    if not lock.is_file():
+        return False
+    locked = {text(crate, "name") for crate in tables(read_manifest(lock), "package")}
+    return "openssl-sys" in locked and "openssl-src" not in locked
 
 
 def _workspace(root: Path) -> tuple[Path, Table]:
     for folder in folders_upwards(root):
         if (folder / MANIFEST).is_file() and "workspace" in (manifest := read_manifest(folder / MANIFEST)):
             workspace = table(manifest, "workspace")
-            excluded = any(root.is_relative_to(folder / path) for path in texts(workspace, "exclude"))
-            return (root, {}) if excluded else (folder, workspace)
+            if any(root.is_relative_to(folder / path) for path in texts(workspace, "exclude")):
+                break
+            return folder, workspace
     return root, {}
 
 
-def _choose(root: Path, workspace: Table) -> _Package | None:
+def _choose(root: Path, workspace: Table) -> _Crate | None:
     if own := _package(root):
         return own
     patterns = texts(workspace, "default-members") or texts(workspace, "members")
@@ -93,27 +113,28 @@ def _choose(root: Path, workspace: Table) -> _Package | None:
             f"the workspace has several packages with programs ({', '.join(choices)}); "
             f"set up each that you release, as in `relkit -C {choices[0]} init`"
         )
-    return found[0] if found else None
+    return next(iter(found), None)
 
 
-def _package(folder: Path) -> _Package | None:
+def _package(folder: Path) -> _Crate | None:
     path = folder / MANIFEST
     if not path.is_file():
         return None
     manifest = read_manifest(path)
     with reading(str(path)):
         fields = table(manifest, "package")
-        programs = _programs(folder, manifest, required_text(fields, "name")) if fields else ()
-    return _Package(path, fields, programs) if programs else None
+        if fields and (programs := _programs(folder, manifest, required_text(fields, "name"))):
+            return _Crate(path, fields, programs)
+    return None
 
 
 def _programs(folder: Path, manifest: Table, package: str) -> tuple[str, ...]:
-    """As Cargo finds them, less those that the default features leave out."""
-    declared = {required_text(each, "name"): each for each in tables(manifest, "bin")}
+    """List the programs as Cargo finds them, less those that the default features leave out."""
+    declared = {required_text(binary, "name"): binary for binary in tables(manifest, "bin")}
     by_path = {path: path.stem for path in sorted(folder.glob("src/bin/*.rs"))}
     by_path |= {path: path.parent.name for path in sorted(folder.glob("src/bin/*/main.rs"))}
     by_path |= dict.fromkeys(folder.glob("src/main.rs"), package)
-    claimed = {folder / text(each, "path") for each in declared.values()}
+    claimed = {folder / text(binary, "path") for binary in declared.values()}
     finds_itself = table(manifest, "package").get("autobins") is not False
     found = [name for path, name in by_path.items() if finds_itself and path not in claimed]
     features = table(manifest, "features")

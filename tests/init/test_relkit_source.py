@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from relkit.init.repository import relkit_source
 from relkit.system.errors import UsageError
-from relkit.workflows import origins
+from relkit.workflows import source
 from tests.support.git_server import GitServer
 from tests.support.repositories import commit, git
 
@@ -18,8 +19,8 @@ URL = "https://example.com/acme/relkit"
 def installed(monkeypatch):
     def installed(record):
         found = SimpleNamespace(read_text=lambda _name: record and json.dumps(record))
-        monkeypatch.setattr(origins, "distribution", lambda _name: found)
-        return origins.relkit_source(None)
+        monkeypatch.setattr(source, "distribution", lambda _name: found)
+        return relkit_source(None)
 
     return installed
 
@@ -29,7 +30,7 @@ def installed(monkeypatch):
     [URL, f"git+{URL}.git", "git+ssh://git@example.com/acme/relkit", "git@example.com:acme/relkit.git"],
 )
 def test_a_full_commit_needs_no_network(address):
-    assert origins.relkit_source(f"{address}@{COMMIT.upper()}") == f"{URL}@{COMMIT}"
+    assert relkit_source(f"{address}@{COMMIT.upper()}") == f"{URL}@{COMMIT}"
 
 
 def test_a_tag_or_branch_is_resolved_to_its_commit(tmp_path):
@@ -38,15 +39,15 @@ def test_a_tag_or_branch_is_resolved_to_its_commit(tmp_path):
         git(tmp_path / "acme/relkit", "tag", "--annotate", "--message", "Release", "v1.0.0")
         head = server.commit("acme/relkit", {"later": ""})
         url = f"{server.url}/acme/relkit"
-        assert origins.relkit_source(f"{url}@v1.0.0") == f"{url}@{tagged}"
-        assert origins.relkit_source(f"{url}@main") == origins.relkit_source(url) == f"{url}@{head}"
+        assert relkit_source(f"{url}@v1.0.0") == f"{url}@{tagged}"
+        assert relkit_source(f"{url}@main") == relkit_source(url) == f"{url}@{head}"
         with pytest.raises(UsageError, match="not one branch or tag"):
-            origins.relkit_source(f"{url}@missing")
+            relkit_source(f"{url}@missing")
 
 
 def test_a_folder_serves_for_a_trial(tmp_path):
     head = commit(tmp_path)
-    assert origins.relkit_source(str(tmp_path)) == f"{tmp_path.as_uri()}@{head}"
+    assert relkit_source(str(tmp_path)) == f"{tmp_path.as_uri()}@{head}"
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_a_folder_serves_for_a_trial(tmp_path):
 )
 def test_any_other_source_is_refused(given):
     with pytest.raises(UsageError, match="HTTPS git URL"):
-        origins.relkit_source(given)
+        relkit_source(given)
 
 
 def test_an_install_from_git_gives_its_commit_and_no_login(installed):
