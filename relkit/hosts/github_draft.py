@@ -104,20 +104,22 @@ class ReleaseDraft:
 
     def fill(self) -> None:
         """Upload what the draft lacks, until GitHub's own list shows exactly the release's files."""
-        work = self._work_left()
 
         def work_one_round() -> None:
-            nonlocal work
+            # An asset that looked broken a while ago may have been an upload that another run has finished.
+            if not all(asset.is_whole for asset in self._assets.values()):
+                self.refresh()
+            work = self._work_left()
+            if not work.files:
+                return
             self._errors.clear()
             self._delete(work.delete)
             parallel_map(self._send, work.upload, workers=UPLOADS_AT_ONCE)
             self.refresh()
-            work = self._work_left()
-            if work.files:
-                raise self._unfinished(work.files)
+            if left := self._work_left().files:
+                raise self._unfinished(left)
 
-        if work.files:
-            retry(work_one_round, after=_UnfinishedError)
+        retry(work_one_round, after=_UnfinishedError)
 
     def _work_left(self) -> _DraftChanges:
         if not self.is_claimed():

@@ -191,7 +191,10 @@ class Clone:
 
 
 class Clones:
-    """Hands out one clone for each repository. The token is for the host of the first web address alone."""
+    """Hands out one clone for each repository.
+
+    The token is for the host of the first web address that is asked for, and goes to no other.
+    """
 
     def __init__(self, project_root: Path, scratch: Path) -> None:
         self._project_root = project_root

@@ -137,7 +137,9 @@ class Publisher:
             return release
         try:
             release = self._published.read_back(host, release)
-        except CheckError as error:
+        except (CheckError, ReportError) as error:
+            if error.exit_code != CheckError.exit_code:
+                raise  # It could not be checked.
             if host.digest(names.SUMS) not in (None, release.digest):
                 raise  # Another build came first, as the error says.
             message = f"something else changed {release.manifest.tag} as it became public: {error}"

@@ -165,6 +165,21 @@ def test_a_draft_whose_sums_are_replaced_meanwhile_is_given_up(github, tmp_path)
     assert (github.published("v1"), github.releases[0].files["SHA256SUMS"]) == (None, b"other sums")
 
 
+def test_an_upload_that_another_run_finishes_meanwhile_is_not_deleted(github, tmp_path):
+    upload = make_upload(tmp_path / "release")
+    draft = github.add_release("v1", upload.folder, draft=True)
+    running, lists = draft.assets[-1], []
+
+    def finish_after_the_first_look(request):
+        if request.path.endswith("/assets"):
+            lists.append(request)
+        running.state = "uploaded" if len(lists) > 1 else "starter"
+
+    github.watch = finish_after_the_first_look
+    on_github(github).put(upload, dry_run=False)
+    assert running in github.published("v1").assets
+
+
 class Run(threading.Thread):
     """One build's `put`, which sends a request only when it is given a turn."""
 

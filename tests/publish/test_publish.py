@@ -294,10 +294,12 @@ def test_a_host_that_damages_an_upload_never_gets_a_public_release(plain, digest
     assert plain.github.published("v1.0.0") is None
 
 
-def test_a_release_that_was_changed_as_it_became_public_goes_to_no_channel(tapped):
+@pytest.mark.parametrize("taken", ["install.sh", "SHA256SUMS", "SHA256SUMS.sig"])
+def test_a_release_that_was_changed_as_it_became_public_goes_to_no_channel(tapped, taken):
     def take_an_asset(request):
         if request.method == "PATCH":
-            tapped.github.releases[0].assets.pop()
+            (draft,) = tapped.github.releases
+            draft.assets = [asset for asset in draft.assets if asset.name != taken]
 
     tapped.github.watch = take_an_asset
     assert "something else changed v1.0.0" in tapped.publish("1.0.0").exits(1).stderr

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from typing import ClassVar
 
 import pytest
 
@@ -14,12 +15,12 @@ from tests.support.commands import run
 
 @pytest.fixture
 def registry(monkeypatch):
-    """The versions in a further store, which like PyPI takes only `latest` and never gives a version back."""
-    versions = []
+    """A further store, which like PyPI takes only `latest` and never gives a version back."""
 
     class Registry(Store):
         name = "registry"
         has_token = True
+        versions: ClassVar = []
 
         @classmethod
         def of(cls, _context):
@@ -30,15 +31,14 @@ def registry(monkeypatch):
                 raise UsageError("set REGISTRY_TOKEN")
 
         def shows(self, goal):
-            return "latest" not in goal.channels or str(goal.state.version_of("latest")) in versions
+            return "latest" not in goal.channels or str(goal.state.version_of("latest")) in self.versions
 
         def point(self, goal):
-            versions.append(str(goal.state.version_of("latest")))
+            self.versions.append(str(goal.state.version_of("latest")))
 
         def steps_left(self, withdrawn):
             return [f"yank {withdrawn} from the registry"]
 
-    Registry.versions = versions
     monkeypatch.setattr(moves, "STORES", (*moves.STORES, Registry))
     return Registry
 
@@ -90,6 +90,18 @@ def test_unknown_actions_and_stores_survive_a_rewrite_and_decide_nothing(tapped)
     assert tapped.state()["channels"]["beta"]["packages"] == ["homebrew", "scoop", "winget"]
     assert "approve" in tapped.relkit("channels").exits(0).stdout
     assert tapped.relkit("channels", "--format", "json").exits(0).json == tapped.state()
+
+
+def test_a_revert_is_not_taken_for_a_repeat_once_an_unknown_action_has_moved_the_channel(tapped):
+    for version in ("1.0.0", "1.1.0"):
+        tapped.promote(version, "beta")
+    revert = ["revert", "--channel", "beta", "--reason", "bad"]
+    tapped.relkit(*revert).exits(0)
+    tapped.promote("1.2.0", "beta")
+    state = tapped.state()
+    state["history"][-1]["action"] = "hotfix"
+    tapped.push({"hello/channels.json": json.dumps(state)})
+    assert "Withdrew 1.2.0" in tapped.relkit(*revert).exits(0).stdout
 
 
 @pytest.mark.parametrize(

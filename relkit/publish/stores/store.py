@@ -157,6 +157,7 @@ class GitStore(Store):
             path = self._path(channel)
             files[path] = None
             if release := self._published.of_channel(state, channel):
+                self.require_fit(release)
                 files[path] = self.render(release.manifest, channel, pointer)
         return files
 
