@@ -109,7 +109,7 @@ def dirty_files(plan: Plan) -> list[str]:
 
     An untracked file counts, since it may go into the build, unless relkit wrote it or the config ships it.
     """
-    top = plan.jobs[0].work_tree
+    top = plan.work_tree
     changed, untracked = Checkout(top).changes()
     if not untracked:
         return changed

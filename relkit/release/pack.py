@@ -1,7 +1,8 @@
 """`relkit pack`: from the build script to one pack of staged files for each target."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -32,6 +33,7 @@ from relkit.release.staged import (
 from relkit.system import console
 from relkit.system.errors import IncompleteError, UsageError
 from relkit.system.files import format_size, open_regular
+from relkit.system.parallel import cores, parallel_map
 from relkit.system.staging import atomic_folder, clear_abandoned
 
 
@@ -57,23 +59,26 @@ def pack(plan: Plan, dirty: Sequence[str]) -> list[Pack]:
     for job in plan.jobs:
         require_own_pack(plan.packs_folder / job.name)
 
+    has_script = any(job.recipe.command for job in plan.jobs)
     packs = []
     left_out: set[str] = set()
-    for job in plan.jobs:
-        if job.recipe.command:
-            run_script(job, plan.revision.timestamp)
-        checkout = Checkout(job.work_tree)
+    # One target's build may overwrite another's files, so only prebuilt ones are staged together.
+    batches = [(job,) for job in plan.jobs] if has_script else [plan.jobs]
+    for jobs in batches:
+        if jobs[0].recipe.command:
+            run_script(jobs[0], plan.revision.timestamp)
+        checkout = Checkout(plan.work_tree)
         selector = Selector(checkout, (plan.out, plan.packs_folder))
-        chosen = _choose_files(plan, job, selector)
+        chosen = {job.name: _choose_files(plan, job, selector) for job in jobs}
         left_out |= selector.left_out
-        packs.append(_write_pack(plan, job, chosen, checkout, dirty))
+        packs += _write_packs(plan, jobs, chosen, checkout, dirty)
 
     if left_out:
         console.warn(
             f"left out, since git ignores them: {name_some(sorted(left_out))}. "
             "To ship one, name it itself in relkit.toml"
         )
-    if not dirty and any(job.recipe.command for job in plan.jobs):
+    if has_script and not dirty:
         _warn_of_leftovers(plan)
     return packs
 
@@ -113,36 +118,58 @@ def _must_match(plan: Plan, pattern: PathPattern) -> bool:
     return pattern.role != "assets" or len(plan.jobs) == len(plan.all_jobs)
 
 
-def _write_pack(
-    plan: Plan, job: Job, chosen: Sequence[_ChosenFile], checkout: Checkout, dirty: Sequence[str]
-) -> Pack:
-    final_folder = plan.packs_folder / job.name
-    with atomic_folder(final_folder) as folder:
-        require_own_pack(final_folder)
-        for parent in {file.location.rpartition("/")[0] for file in chosen}:
-            (folder / parent).mkdir(parents=True, exist_ok=True)
-        files = tuple(_stage(file, folder, checkout) for file in chosen)
-        executables = check_contents(job, folder, files)
+def _write_packs(
+    plan: Plan,
+    jobs: Sequence[Job],
+    chosen: Mapping[str, Sequence[_ChosenFile]],
+    checkout: Checkout,
+    dirty: Sequence[str],
+) -> list[Pack]:
+    """Replace the jobs' packs, side by side. If one is refused, all stay as they were."""
+    with ExitStack() as stack:
+        folders = {}
+        for job in jobs:
+            folders[job.name] = stack.enter_context(atomic_folder(plan.packs_folder / job.name))
+            require_own_pack(plan.packs_folder / job.name)
 
-        environment = describe_environment(plan.workspace)
-        environment_digest = None
-        if environment:
-            _, environment_digest = write_hashed(folder / ENVIRONMENT, [environment])
-        record = PackRecord(
-            name=plan.revision.name,
-            version=str(plan.revision.version),
-            commit=plan.revision.commit,
-            target=job.name,
-            dirty=bool(dirty),
-            dirty_files=console.printable(name_some(dirty)),
-            compiler=next((executable.compiler for executable in executables if executable.compiler), None),
-            environment=environment_digest,
-            files=files,
-        )
-        digest = _write_record(record, folder)
-    size = format_size(sum(file.size for file in files))
-    console.say(f"Packed {job.name}: {len(files):,} {'file' if len(files) == 1 else 'files'}, {size}")
-    return Pack(job, final_folder, record, digest, executables, environment)
+        def write(job: Job) -> Pack:
+            files = _stage_all(chosen[job.name], folders[job.name], checkout)
+            return _check_and_record(plan, job, files, folders[job.name], dirty)
+
+        packs = parallel_map(write, jobs, workers=cores())
+    for packed in packs:
+        size = sum(file.size for file in packed.record.files)
+        console.say(f"Packed {packed.job.name} ({format_size(size)})")
+    return packs
+
+
+def _check_and_record(
+    plan: Plan, job: Job, files: tuple[StagedFile, ...], folder: Path, dirty: Sequence[str]
+) -> Pack:
+    executables = check_contents(job, folder, files)
+    environment = describe_environment(plan.workspace)
+    environment_digest = None
+    if environment:
+        _, environment_digest = write_hashed(folder / ENVIRONMENT, [environment])
+    record = PackRecord(
+        name=plan.revision.name,
+        version=str(plan.revision.version),
+        commit=plan.revision.commit,
+        target=job.name,
+        dirty=bool(dirty),
+        dirty_files=console.printable(name_some(dirty)),
+        compiler=next((executable.compiler for executable in executables if executable.compiler), None),
+        environment=environment_digest,
+        files=files,
+    )
+    digest = _write_record(record, folder)
+    return Pack(job, plan.packs_folder / job.name, record, digest, executables, environment)
+
+
+def _stage_all(chosen: Sequence[_ChosenFile], folder: Path, checkout: Checkout) -> tuple[StagedFile, ...]:
+    for parent in {file.location.rpartition("/")[0] for file in chosen}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    return tuple(_stage(file, folder, checkout) for file in chosen)
 
 
 def _stage(file: _ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:

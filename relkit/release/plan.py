@@ -202,6 +202,11 @@ class Plan:
     all_jobs: tuple[Job, ...]
 
     @property
+    def work_tree(self) -> Path:
+        """The top of the git work tree."""
+        return self.all_jobs[0].work_tree
+
+    @property
     def packs_folder(self) -> Path:
         """The folder that holds a pack for each job."""
         return self.out.with_name(f"{self.out.name}.pack")

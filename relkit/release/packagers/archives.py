@@ -24,8 +24,8 @@ from relkit.system.files import GIB, KIB, MIB
 from relkit.system.parallel import cores
 
 BLOCK = MIB
-# On executables this is as small as level 6 with the usual memory level, and an eighth faster.
-_LEVEL, _MEMORY_LEVEL = 5, 7
+# On executables this comes within 1% of the usual level 6 in size, and is much faster.
+_LEVEL, _MEMORY_LEVEL = 5, 9
 _WINDOW = 32 * KIB
 _MOST_BLOCKS_IN_MEMORY = 64
 # Deflate, no flags, no time, no extra flags, Unix.
