@@ -14,7 +14,7 @@ from relkit.system import console
 from relkit.system.errors import UsageError
 
 # Importing these declares the secrets of every host, store and signer.
-_MODULES_WITH_SECRETS = ("relkit.hosts", "relkit.release.signers")
+_MODULES_WITH_SECRETS = ("relkit.hosts", "relkit.publish.stores", "relkit.release.signers")
 
 version_option = click.option(
     "--version",

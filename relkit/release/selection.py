@@ -34,7 +34,7 @@ class Selector:
     @property
     def left_out(self) -> set[str]:
         """What git ignores and a sweep met, less what another pattern then took."""
-        return self._ignored - self._taken
+        return self._ignored - self._taken - self._own_output
 
     def files(self, pattern: PathPattern) -> dict[str, str]:
         """Return the sources that a pattern names, sorted, each with the path that its links lead to.
@@ -85,9 +85,12 @@ class Selector:
 
     def _is_tracked(self, source: str) -> bool:
         real = Path(os.path.realpath(self._top / source))
-        if real.is_dir() and real.is_relative_to(self._top):
-            return self._checkout.is_tracked("/".join(real.relative_to(self._top).parts))
-        return self._checkout.is_tracked(source)
+        if real.is_relative_to(self._top) and self._checkout.is_tracked(
+            "/".join(real.relative_to(self._top).parts)
+        ):
+            return True
+        # git may track a link to a folder of build output.
+        return not real.is_dir() and self._checkout.is_tracked(source)
 
     def _expand(self, matches: Sequence[str], skips_ignored: bool) -> Iterator[tuple[str, str]]:
         """Yield each file at or below the matches once, with its real path."""
@@ -104,7 +107,7 @@ class Selector:
             real = place
             if _is_link(entry):
                 real = self._follow(source)
-                if self._is_own_output(real):
+                if self._is_own_output(real) or (skips_ignored and self._leave_out_if_ignored(real)):
                     return
             self._taken.add(place)
             if entry.is_file():
@@ -116,13 +119,17 @@ class Selector:
                 yield from visit(_join(source, child.name), _join(real, child.name), child)
 
         for match in matches:
-            if not (skips_ignored and self._lies_in_ignored_folder(match)):
-                place = self._place(match)
-                if not self._is_own_output(place):
-                    yield from visit(match, place, self._top / match)
+            # Before any link is followed, since one in an ignored folder may lead anywhere.
+            if skips_ignored and self._leave_out_if_ignored(match):
+                continue
+            place = self._place(match)
+            if self._is_own_output(place) or (skips_ignored and self._leave_out_if_ignored(place)):
+                continue
+            yield from visit(match, place, self._top / match)
 
-    def _lies_in_ignored_folder(self, source: str) -> bool:
-        ignored = set(filter(self._checkout.is_ignored, folders_above(source)))
+    def _leave_out_if_ignored(self, path: str) -> bool:
+        """Tell whether git ignores a path or a folder above it, and note that for `left_out`."""
+        ignored = set(filter(self._checkout.is_ignored, [path, *folders_above(path)]))
         self._ignored |= ignored
         return bool(ignored)
 

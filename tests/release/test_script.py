@@ -185,7 +185,7 @@ sys.modules.update(cryptography=None, sigstore=None)
 """
 
 
-@pytest.mark.parametrize("module", ["relkit.hosts.web", "relkit.release.signers"])
+@pytest.mark.parametrize("module", ["relkit.hosts.web", "relkit.publish.stores", "relkit.release.signers"])
 def test_a_secret_that_a_new_kind_declares_is_withheld_and_pack_needs_no_cryptography(tmp_path, module):
     project = scripted(tmp_path, "env > seen" + FINISH)
     env = {"NEW_KINDS_LOGIN": "planted", "KEPT": "yes"}

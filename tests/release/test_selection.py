@@ -24,9 +24,18 @@ def test_a_sweep_of_tracked_files_leaves_out_what_git_ignores_and_says_so(tmp_pa
     assert "since git ignores them" in said and "config/db.local" in said and "config/node_modules" in said
 
 
-def test_assets_and_linked_folders_leave_ignored_files_out_too(tmp_path):
+def test_a_link_in_a_sweep_brings_in_no_ignored_file(tmp_path):
+    project = one_target(tmp_path, {".gitignore": IGNORES, "docs/guide": ""}, include=["docs"])
+    (project.root / "docs/settings").symlink_to("../.env")
+    commit(project.root, {".env": "TOKEN=abc"}, tag="v1.1.0")
+    files, said = build(project)
+    assert files == {"docs/guide"} and "git ignores them: .env" in said
+
+
+@pytest.mark.parametrize("pattern", ["link", "link/*"])
+def test_assets_and_linked_folders_leave_ignored_files_out_too(tmp_path, pattern):
     project = one_target(
-        tmp_path, {".gitignore": IGNORES, "c/app.toml": ""}, include=["link"], assets=["c/*"]
+        tmp_path, {".gitignore": IGNORES, "c/app.toml": ""}, include=[pattern], assets=["c/*"]
     )
     (project.root / "link").symlink_to("c")
     write_files(project.root, {"c/db.local": ""})
