@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -27,6 +28,13 @@ _SETTINGS = {
     "POWERSHELL_TELEMETRY_OPTOUT": "1",
     "POWERSHELL_UPDATECHECK": "Off",
 }
+_SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+_HOLDS_THE_DESKTOP = """
+import ctypes, time
+ctypes.windll.user32.GetDesktopWindow()
+print("ready", flush=True)
+time.sleep(3600)
+"""
 # Without a console, pwsh under Wine runs nothing and exits 0. This gives a program a hidden one.
 _IN_A_CONSOLE = """
 import subprocess, sys
@@ -38,7 +46,8 @@ sys.exit(done.returncode)
 
 
 def windows_path(path):
-    return "Z:" + str(path).replace("/", "\\")
+    """Spell a path as Windows programs know it. Drive Z: is the Linux root."""
+    return re.sub(r"^Z:.*/drive_c(?=/)", "C:", f"Z:{path}").replace("/", "\\")
 
 
 def python_program(source):
@@ -57,18 +66,18 @@ class Windows:
         self.prefix = prefix
         self.variables = {}
 
-    def start(self, *command, cwd=None, env=None, output=subprocess.PIPE):
+    def start(self, *command, cwd=None, env=None, stdout=subprocess.PIPE, stderr=subprocess.PIPE):
         variables = os.environ | _SETTINGS | self.variables | (env or {}) | {"WINEPREFIX": str(self.prefix)}
         return subprocess.Popen(
             ["wine", *map(_as_text, command)],
             cwd=cwd or self.prefix,
             env={name: _as_text(value) for name, value in variables.items()},
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
+            stdout=stdout,
+            stderr=stderr,
         )
 
-    def run(self, *command, cwd=None, env=None, timeout=300):
+    def run(self, *command, cwd=None, env=None, timeout=120):
         """Run a program to its end. Its output keeps its line ends; bytes that are not UTF-8 are escaped."""
         program = self.start(*command, cwd=cwd, env=env)
         printed = [
@@ -90,10 +99,14 @@ class Windows:
         """Run this prefix's own wineserver, and at the end stop it with all that it still runs."""
         self._steer_server("--persistent")
         try:
-            # Wine's services inherit the first program's output, and would hold a pipe open.
             # With mscoree, a new prefix would offer to download Mono; pwsh needs it later, though.
             overrides = {"WINEDLLOVERRIDES": f"mscoree,{_SETTINGS['WINEDLLOVERRIDES']}"}
-            assert self.start("wineboot", env=overrides, output=subprocess.DEVNULL).wait(300) == 0
+            # Wine's services and its desktop inherit the output of the first program that needs them,
+            # and would hold a test's pipe open. So they are started here.
+            assert self.start("wineboot", env=overrides, **_SILENT).wait(300) == 0
+            desktop = self.start(PYTHON, "-IS", "-c", _HOLDS_THE_DESKTOP, stderr=subprocess.DEVNULL)
+            with desktop.stdout:
+                assert desktop.stdout.readline().strip() == b"ready"
             yield
         finally:
             self._steer_server("--kill")
@@ -101,8 +114,7 @@ class Windows:
 
     def _steer_server(self, option):
         variables = os.environ | _SETTINGS | {"WINEPREFIX": str(self.prefix)}
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run(["wineserver", option], env=variables, check=False, **quiet)
+        subprocess.run(["wineserver", option], env=variables, check=False, **_SILENT)
 
 
 @contextmanager
