@@ -1,103 +1,230 @@
 """The dependency gate, from paths to a report."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from relkit.audit.base import Change, find_base
-from relkit.audit.checks.check import rule_for
-from relkit.audit.coverage import NO_CHECK_APPLIED, account_for_files
-from relkit.audit.inputs.discovery import Found, discover, without_repeats
-from relkit.audit.judgement import Judgement
-from relkit.audit.policy import policy_here
-from relkit.audit.request import Request
-from relkit.audit.selection import advisory_service, asked_in_vain, chosen_checks, not_asked
-from relkit.audit.waivers import Judge
-from relkit.dependencies.dependency import Inventory, Package
+from relkit.audit.advisories import AdvisoryService
+from relkit.audit.base import BaseRevision, DependencyChanges
+from relkit.audit.checks import PackageCheck
+from relkit.audit.checks.advisory import AdvisoryCheck
+from relkit.audit.checks.offline import BanCheck, InputCheck, SourceCheck
+from relkit.audit.inputs.discovery import DiscoveredFiles, discover, result_if_empty, without_repeats
+from relkit.audit.inputs.resolution import RequirementResolver
+from relkit.audit.judgement import InventoryJudgement
+from relkit.audit.policy import PolicyFile, PolicyJudge
+from relkit.audit.privacy import NamePrivacy
+from relkit.config.audit import AuditPolicy
+from relkit.dependencies.dependency import Dependency, Inventory
 from relkit.git.tree import DiskTree
-from relkit.model.report import Report, Status
+from relkit.model.report import Report, Result, Status
 from relkit.system.files import is_inside
 
-Resolve = Callable[[Inventory], Inventory]
+# Each check that --only can name, with what a report calls its topic.
+CHECKS = {
+    "advisory": "advisories",
+    "license": "licences",
+    "source": "sources",
+    "ban": "banned packages",
+    "yanked": "yanked versions",
+}
+
+_NO_CHECK_APPLIED = "there is nothing to audit: no check applied to any package"
 
 
-def audit(request: Request) -> Report:
-    policy = policy_here()
-    base = find_base(request.base) if request.base is not None else None
-    policies = [policy, *([base.policy] if base else [])]
-    rules = [each.rules for each in policies]
+@dataclass(frozen=True)
+class AuditRequest:
+    """What one run is asked to do. Addresses never come from relkit.toml, which a change can edit."""
 
-    def is_private(package: Package) -> bool:
-        return any(rule_for(package, each.private) for each in rules)
+    paths: tuple[Path, ...]
+    environments: tuple[Path, ...]
+    base: str | None
+    only: tuple[str, ...]
+    offline: bool
+    database: Path | None
+    database_max_age: int
+    refresh_database: bool
+    osv_url: str
+    osv_export_url: str
+    deps_dev_url: str
+
+    def asks_for(self, check: str) -> bool:
+        """Tell whether --only leaves a check in."""
+        return not self.only or check in self.only
+
+
+def audit(request: AuditRequest) -> Report:
+    """Find the dependencies, run the checks on them, and report what was not checked."""
+    policy = PolicyFile.of_current_folder()
+    policies, base = [policy], None
+    if request.base is not None:
+        base = BaseRevision.find(request.base)
+        policies.append(base.policy)
+    privacy = NamePrivacy([file.rules for file in policies])
+    resolver = RequirementResolver(privacy, offline=request.offline)
+
+    def resolved(files: DiscoveredFiles) -> list[Inventory]:
+        return [
+            resolver.resolve(inventory) for inventory in without_repeats(files.inventories.values(), policies)
+        ]
+
+    found, found_in_base = _discover(request.paths, policies, base)
+    environments = _read_environments(request.environments)
+    inventories = [*resolved(found), *environments]
+    changes = None
+    if base and found_in_base:
+        changes = DependencyChanges(base, resolved(found_in_base), inventories)
+
+    rules = [file.rules for file in policies]
+    checks = list(_checks(request, rules, _to_look_up(request, rules, inventories, privacy), privacy))
+    judge = PolicyJudge(policy)
+    results: list[Result] = []
+    for inventory in inventories:
+        results += InventoryJudgement(inventory, judge, changes).results(checks)
+    results += _checks_without_policy(request, policy.rules)
+    if not results and any(inventory.packages for inventory in inventories):
+        results.append(Result("input", Status.UNCHECKED, "audit", _NO_CHECK_APPLIED))
+    results += found.results(request.paths, policy)
+    results += (result for environment in environments for result in result_if_empty(environment))
+
+    incomplete = {result.check for result in results if result.status is Status.UNCHECKED}
+    inherited = [rule for file in policies[1:] for rule in file.rules.ignore]
+    results += judge.review_ignores({check.name for check in checks} - incomplete, inherited)
+
+    not_checked = [*_not_asked(request, policy.rules), *_caveats(found, inventories)]
+    return Report(tuple(results), tuple(dict.fromkeys(not_checked)), _facts(policy, checks, changes))
+
+
+def _discover(
+    paths: Sequence[Path], policies: Sequence[PolicyFile], base: BaseRevision | None
+) -> tuple[DiscoveredFiles, DiscoveredFiles | None]:
+    """Search the work tree, and the base if there is one."""
 
     def is_excluded(path: Path) -> bool:
-        return all(each.exclusion_of(path) for each in policies)
+        return all(policy.exclusion_of(path) for policy in policies)
 
-    resolve = _stay_offline if request.offline else _resolver(is_private)
-
-    def resolved(found: Found) -> list[Inventory]:
-        return list(map(resolve, without_repeats(found.inventories.values(), policies)))
-
-    known: list[Path] = []
-    if base:
-        before = discover(request.paths, base.tree, lambda path: bool(base.policy.exclusion_of(path)))
-        # A change cannot hide these, as by dressing their folder up as a vendored package.
-        known = [
-            path
-            for path in (*before.inventories, *before.locked_manifests)
-            if is_inside(path, base.tree.root)
-        ]
-    found = discover(request.paths, DiskTree(), is_excluded, known)
-    inventories = [*resolved(found), *_environments(request)]
-    change = Change(base, resolved(before), inventories) if base else None
-
-    skips_development = all(each.development == "skip" for each in rules)
-    public = [
-        each
-        for inventory in inventories
-        for each in inventory.dependencies
-        if (request.offline or not is_private(each)) and not (each.development and skips_development)
-    ]
-    service = advisory_service(request)
-    checks = list(chosen_checks(request, rules, public, service))
-    judge = Judge(policy)
-    results = [result for each in inventories for result in Judgement(each, judge, change).results(checks)]
-    results += asked_in_vain(request, policy.rules)
-    if not results and any(each.packages for each in inventories):
-        results.append(NO_CHECK_APPLIED)
-    results += account_for_files(request.paths, found, inventories, policy)
-    incomplete = {result.check for result in results if result.status is Status.UNCHECKED}
-    results += judge.review_ignores(
-        [check.name for check in checks], incomplete, base.policy.rules.ignore if base else ()
-    )
-
-    used = {"policy": policy.description, **({"advisories": service.description} if service else {})}
-    caveats = [inventory.caveat for inventory in inventories if inventory.caveat]
-    caveats += ["git submodules: name their folders"] if found.has_submodules else []
-    return Report(
-        tuple(results),
-        (*not_asked(request, policy.rules), *caveats),
-        {"judged_by": used, **({"changes": change.summary()} if change else {})},
-    )
+    if base is None:
+        return discover(paths, DiskTree(), is_excluded), None
+    in_base = discover(paths, base.tree, lambda path: bool(base.policy.exclusion_of(path)))
+    # A change cannot hide the base's files, as by dressing their folder up as a vendored package.
+    known = {path: kind for path, kind in in_base.formats.items() if is_inside(path, base.tree.root)}
+    return discover(paths, DiskTree(), is_excluded, known), in_base
 
 
-def _stay_offline(inventory: Inventory) -> Inventory:
-    advice = ", and resolving it needs the network; commit a lockfile"
-    noted = (
-        replace(each, reason=each.reason + advice) if each.requirement else each for each in inventory.skipped
-    )
-    return replace(inventory, skipped=tuple(noted))
-
-
-def _resolver(is_private: Callable[[Package], bool]) -> Resolve:
-    from relkit.audit.inputs.resolution import Resolver
-
-    return Resolver(is_private).resolve
-
-
-def _environments(request: Request) -> list[Inventory]:
-    if not request.environments:
+def _read_environments(folders: Sequence[Path]) -> list[Inventory]:
+    if not folders:
         return []
-    from relkit.audit.inputs.environment import read_environment
+    from relkit.audit.inputs.pip_audit import read_environment
 
-    return [read_environment(folder) for folder in request.environments]
+    return [read_environment(folder) for folder in folders]
+
+
+def _to_look_up(
+    request: AuditRequest,
+    rules: Sequence[AuditPolicy],
+    inventories: Sequence[Inventory],
+    privacy: NamePrivacy,
+) -> list[Dependency]:
+    dependencies = [dependency for inventory in inventories for dependency in inventory.dependencies]
+    if all(policy.development == "skip" for policy in rules):
+        dependencies = [dependency for dependency in dependencies if not dependency.development]
+    if request.offline:
+        return dependencies
+    return [dependency for dependency in dependencies if not privacy.is_private(dependency)]
+
+
+def _checks(
+    request: AuditRequest,
+    rules: Sequence[AuditPolicy],
+    dependencies: Sequence[Dependency],
+    privacy: NamePrivacy,
+) -> Iterator[PackageCheck]:
+    """Set up the checks, which does their look-ups. The slow modules are imported only if used."""
+    yield InputCheck()
+    if request.asks_for("advisory"):
+        yield AdvisoryCheck(dependencies, _advisory_service(request, privacy))
+    if request.asks_for("license") and any(policy.licenses.allow is not None for policy in rules):
+        from relkit.audit.checks.license import LicenseCheck, installed_sources, service_source
+
+        sources = installed_sources(request.environments)
+        if not request.offline:
+            sources.append(service_source(request.deps_dev_url, privacy))
+        yield LicenseCheck(dependencies, rules, sources)
+    if request.asks_for("source"):
+        yield SourceCheck()
+    if request.asks_for("ban"):
+        yield BanCheck()
+    if request.asks_for("yanked") and any(policy.yanked for policy in rules):
+        from relkit.audit.checks.yanked import YankedCheck
+
+        yield YankedCheck(dependencies, privacy, offline=request.offline)
+
+
+def _advisory_service(request: AuditRequest, privacy: NamePrivacy) -> AdvisoryService | None:
+    from relkit.audit.advisories.database import OsvDatabase
+
+    if request.database and request.refresh_database:
+        return OsvDatabase(request.database, request.database_max_age, request.osv_export_url)
+    if request.database:
+        return OsvDatabase(request.database, request.database_max_age)
+    if request.offline:
+        return None
+    from relkit.audit.advisories.api import OsvApi
+
+    database = OsvDatabase.in_cache(request.osv_export_url, request.database_max_age)
+    return OsvApi(request.osv_url, privacy.is_public, database)
+
+
+def _unset_keys(policy: AuditPolicy) -> dict[str, str]:
+    """Return the key that would set up each check which the policy does not."""
+    keys = {
+        "license": ("licenses.allow", policy.licenses.allow is not None),
+        "source": ("sources.allow", policy.sources.allow is not None),
+        "ban": ("ban", bool(policy.ban)),
+        "yanked": ("yanked", bool(policy.yanked)),
+    }
+    return {check: key for check, (key, is_set) in keys.items() if not is_set}
+
+
+def _checks_without_policy(request: AuditRequest, policy: AuditPolicy) -> Iterator[Result]:
+    """A check that was asked for by name must not pass for want of a policy."""
+    for check, key in _unset_keys(policy).items():
+        # Git dependencies are checked with no list of sources.
+        if check in request.only and check != "source":
+            yield Result(
+                check, Status.UNCHECKED, CHECKS[check], f"there is no policy; set {key} under [audit]"
+            )
+
+
+def _not_asked(request: AuditRequest, policy: AuditPolicy) -> Iterator[str]:
+    unset = _unset_keys(policy)
+    for check, topic in CHECKS.items():
+        if not request.asks_for(check):
+            yield f"{topic}: add --only {check}, or leave --only out"
+        elif check in unset:
+            yield f"{topic}: set {unset[check]} under [audit]"
+    if policy.development == "skip":
+        yield 'development dependencies: set development = "fail" under [audit]'
+    elif not policy.licenses.development:
+        yield "the licences of development dependencies: set licenses.development = true under [audit]"
+    if not request.paths:
+        yield "lockfiles: name a folder beside --env"
+
+
+def _caveats(found: DiscoveredFiles, inventories: Sequence[Inventory]) -> Iterator[str]:
+    for inventory in inventories:
+        yield from inventory.caveats
+    if found.has_submodules:
+        yield "git submodules: name their folders"
+
+
+def _facts(
+    policy: PolicyFile, checks: Sequence[PackageCheck], changes: DependencyChanges | None
+) -> dict[str, dict[str, str | tuple[str, ...]]]:
+    judged_by: dict[str, str | tuple[str, ...]] = {"policy": policy.description}
+    for check in checks:
+        if isinstance(check, AdvisoryCheck) and check.service:
+            judged_by["advisories"] = check.service.description
+    if changes is None:
+        return {"judged_by": judged_by}
+    return {"judged_by": judged_by, "changes": changes.summary()}

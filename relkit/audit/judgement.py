@@ -1,16 +1,17 @@
-"""Judges an inventory's packages, under the base's policy too where a change brings them in."""
+"""Turns the verdicts on one file's packages into results, under the base's policy too for new packages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-from relkit.audit.base import Change
-from relkit.audit.checks.check import Check, Verdict
-from relkit.audit.waivers import Judge
-from relkit.dependencies.dependency import Inventory, Package, walk
+from relkit.audit.base import DependencyChanges
+from relkit.audit.checks import PackageCheck, PackageVerdict
+from relkit.audit.policy import PolicyJudge
+from relkit.dependencies.dependency import Inventory, Package
+from relkit.dependencies.graph import walk
 from relkit.model.report import Result, Status
 from relkit.system.files import absolute
 
@@ -18,50 +19,69 @@ _MILDEST_FIRST = (Status.PASS, Status.IGNORED, Status.WARN, Status.UNCHECKED, St
 _MOST_NAMED = 5
 _LONGEST_PATH = 12
 
+Judged = list[tuple[Package, PackageVerdict]]
 
-@dataclass(frozen=True)
-class Judgement:
-    inventory: Inventory
-    judge: Judge
-    change: Change | None
 
-    def results(self, checks: Sequence[Check]) -> Iterator[Result]:
+class InventoryJudgement:
+    """The judgement of one file or environment."""
+
+    def __init__(self, inventory: Inventory, judge: PolicyJudge, changes: DependencyChanges | None) -> None:
+        self._inventory = inventory
+        self._changes = changes
+        # A policy that excludes the file has no say in it.
+        path = absolute(Path(inventory.file))
+        self._own_judge: PolicyJudge | None = None
+        self._base_judge: PolicyJudge | None = None
+        if not judge.policy.exclusion_of(path):
+            self._own_judge = judge
+        if changes and not changes.base.policy.exclusion_of(path):
+            self._base_judge = PolicyJudge(changes.base.policy)
+
+    def results(self, checks: Sequence[PackageCheck]) -> Iterator[Result]:
+        """Run each check on each package. Passes are counted, and all else is named."""
+        packages = self._inventory.packages
+        total = _count(sum(package.name is not None for package in packages))
         for check in checks:
             judged = [
-                (each, verdict) for each in self.inventory.packages for verdict in self._verdicts(check, each)
+                (package, verdict) for package in packages for verdict in self._verdicts(check, package)
             ]
             passed = Counter(verdict.detail for _, verdict in judged if verdict.status is Status.PASS)
             for quality, count in passed.items():
-                yield self._about_file(
-                    check, Status.PASS, f"{count} of {_packages(self._size)} with {quality}"
-                )
+                yield self._about_file(check, Status.PASS, f"{count} of {total} with {quality}")
             yield from self._findings(check, [pair for pair in judged if pair[1].status is not Status.PASS])
 
-    def _verdicts(self, check: Check, package: Package) -> list[Verdict]:
-        own = self.judge.verdicts(check, package) if self._own_policy_applies else []
-        if self.change is None:
+    def _verdicts(self, check: PackageCheck, package: Package) -> list[PackageVerdict]:
+        own = []
+        if self._own_judge:
+            own = self._own_judge.verdicts(check, package)
+        if self._changes is None:
             return own
-        base = self.change.base
-        if self.change.was_there(package):
-            return [_already_there(each, base.name) if each.status is Status.FAIL else each for each in own]
-        theirs = Judge(base.policy).verdicts(check, package) if self._base_policy_applies else []
-        noted = [replace(each, detail=f"{each.detail}; by the policy of {base.name}") for each in theirs]
-        return _stricter(own, [each for each in noted if each.status is not Status.PASS])
+        base_name = self._changes.base.name
+        if self._changes.was_there(package):
+            return [_as_old_finding(verdict, base_name) for verdict in own]
+        if self._base_judge is None:
+            return own
+        objections = [
+            replace(verdict, detail=f"{verdict.detail}; by the policy of {base_name}")
+            for verdict in self._base_judge.verdicts(check, package)
+            if verdict.status is not Status.PASS
+        ]
+        return _stricter(own, objections)
 
-    def _findings(self, check: Check, judged: list[tuple[Package, Verdict]]) -> Iterator[Result]:
-        """What left many packages unchecked, such as an outage, is said once."""
-        alike: dict[Verdict, list[Package]] = defaultdict(list)
+    def _findings(self, check: PackageCheck, judged: Judged) -> Iterator[Result]:
+        # What left many packages unchecked, such as an outage, is said once.
+        alike: dict[PackageVerdict, list[Package]] = defaultdict(list)
         for package, verdict in judged:
             if verdict.status is Status.UNCHECKED and not verdict.ids:
                 alike[verdict].append(package)
-        many = {verdict: packages for verdict, packages in alike.items() if len(packages) > _MOST_NAMED}
-        for verdict, packages in many.items():
-            names = ", ".join(_short(each.subject) for each in packages[:_MOST_NAMED])
-            yield self._about_file(
-                check, verdict.status, f"{_packages(len(packages))} ({names}, ...): {verdict.detail}"
-            )
+        common = {verdict: packages for verdict, packages in alike.items() if len(packages) > _MOST_NAMED}
+        for verdict, packages in common.items():
+            names = ", ".join(_short(package.subject) for package in packages[:_MOST_NAMED])
+            detail = f"{_count(len(packages))} ({names}, ...): {verdict.detail}"
+            yield self._about_file(check, verdict.status, detail)
+
         for package, verdict in judged:
-            if verdict not in many:
+            if verdict not in common:
                 detail = "; ".join(filter(None, (verdict.detail, *self._context(package))))
                 yield Result(
                     check.name,
@@ -73,63 +93,65 @@ class Judgement:
                     verdict.ids,
                 )
 
-    def _about_file(self, check: Check, status: Status, detail: str) -> Result:
-        return Result(check.name, status, self.inventory.file, detail, self.inventory.file)
+    def _about_file(self, check: PackageCheck, status: Status, detail: str) -> Result:
+        return Result(check.name, status, self._inventory.file, detail, self._inventory.file)
 
     def _context(self, package: Package) -> Iterator[str]:
         if package.development:
             yield "for development"
-        if package.subject in self.inventory.direct:
+        if package.subject in self._inventory.direct:
             yield "a direct dependency"
-        elif previous := next((steps for steps in self._routes if package.subject in steps), None):
-            path = [package.subject]
-            while (
-                (step := previous[path[-1]])
-                and step not in self.inventory.members
-                and len(path) < _LONGEST_PATH
-            ):
-                path.append(step)
-            start = "... > " if step and step not in self.inventory.members else ""
-            yield f"through {start}{' > '.join(map(_short, reversed(path)))}"
+        elif path := self._path_to(package.subject):
+            yield f"through {' > '.join(map(_short, path))}"
+
+    def _path_to(self, subject: str) -> list[str]:
+        """Return the packages that lead from a direct dependency to this one, if the graph tells."""
+        previous = next((steps for steps in self._routes if subject in steps), None)
+        if previous is None:
+            return []
+        path = [subject]
+        while (step := previous[path[0]]) and step not in self._inventory.members:
+            if len(path) == _LONGEST_PATH:
+                return ["...", *path]
+            path.insert(0, step)
+        return path
 
     @cached_property
     def _routes(self) -> list[dict[str, str | None]]:
         """A path that ships says more than a shorter one through a development dependency."""
-        return [
-            walk(self.inventory.graph, starts) for starts in (self.inventory.members, self.inventory.direct)
-        ]
-
-    @cached_property
-    def _size(self) -> int:
-        return sum(each.name is not None for each in self.inventory.packages)
-
-    @cached_property
-    def _own_policy_applies(self) -> bool:
-        return not self.judge.policy.exclusion_of(absolute(Path(self.inventory.file)))
-
-    @cached_property
-    def _base_policy_applies(self) -> bool:
-        return not (self.change and self.change.base.policy.exclusion_of(absolute(Path(self.inventory.file))))
+        graph = self._inventory.graph
+        return [walk(graph, self._inventory.members), walk(graph, self._inventory.direct)]
 
 
-def _already_there(verdict: Verdict, base: str) -> Verdict:
-    return replace(verdict, status=Status.WARN, detail=f"{verdict.detail}; already in {base}")
+def _as_old_finding(verdict: PackageVerdict, base_name: str) -> PackageVerdict:
+    if verdict.status is not Status.FAIL:
+        return verdict
+    return replace(verdict, status=Status.WARN, detail=f"{verdict.detail}; already in {base_name}")
 
 
-def _stricter(own: list[Verdict], theirs: list[Verdict]) -> list[Verdict]:
-    """For each advisory, and for the package itself, the verdicts of the policy that is harder on it."""
-    if not theirs:
+def _stricter(own: list[PackageVerdict], objections: list[PackageVerdict]) -> list[PackageVerdict]:
+    """Keep, for each advisory and for the package itself, the verdicts of the policy that is harder on it."""
+    if not objections:
         return own
-    kept: list[Verdict] = []
-    for ids in dict.fromkeys(each.ids for each in own + theirs):
-        sides = ([each for each in side if each.ids == ids] for side in (own, theirs))
-        kept += max(sides, key=lambda side: max((_MILDEST_FIRST.index(e.status) for e in side), default=-1))
-    return [each for each in kept if each.status is not Status.PASS]
+    kept: list[PackageVerdict] = []
+    for ids in dict.fromkeys(verdict.ids for verdict in own + objections):
+        ours = [verdict for verdict in own if verdict.ids == ids]
+        theirs = [verdict for verdict in objections if verdict.ids == ids]
+        kept += max(ours, theirs, key=_harshness)
+    return [verdict for verdict in kept if verdict.status is not Status.PASS]
+
+
+def _harshness(verdicts: list[PackageVerdict]) -> int:
+    return max((_MILDEST_FIRST.index(verdict.status) for verdict in verdicts), default=-1)
 
 
 def _short(subject: str) -> str:
-    return unquote(subject.partition("/")[2]) if subject.startswith("pkg:") else subject
+    if subject.startswith("pkg:"):
+        return unquote(subject.partition("/")[2])
+    return subject
 
 
-def _packages(count: int) -> str:
-    return f"{count} package" if count == 1 else f"{count} packages"
+def _count(packages: int) -> str:
+    if packages == 1:
+        return "1 package"
+    return f"{packages} packages"

@@ -1,13 +1,18 @@
-"""An [audit] table, with where it was found."""
+"""An [audit] table: where it is found, which files it excludes, and which verdicts it waives."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-from relkit.config.audit import AuditPolicy, Exclusion
+from relkit.audit.checks import PackageCheck, PackageVerdict
+from relkit.config.audit import AuditPolicy, Exclusion, Ignore
 from relkit.config.load import load_settings
 from relkit.config.location import CONFIG_NAME, find_config
+from relkit.dependencies.dependency import Package, matches
 from relkit.git.tree import CommitTree
+from relkit.model.report import Result, Status
 from relkit.model.validation import validate
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import label
@@ -15,45 +20,119 @@ from relkit.system.parsing import parse_toml
 
 
 @dataclass(frozen=True)
-class Policy:
+class PolicyFile:
+    """An [audit] table, with the relkit.toml that holds it. With no file, it is the default policy."""
+
     rules: AuditPolicy
     path: Path | None = None
 
+    @classmethod
+    def of_current_folder(cls) -> "PolicyFile":
+        """Find the current folder's policy; never that of an audited path, which may be someone else's."""
+        path = find_config(Path.cwd())
+        if path is None:
+            return cls(AuditPolicy())
+        return cls(load_settings(Path.cwd()).audit, path)
+
+    @classmethod
+    def at_commit(cls, tree: CommitTree) -> "PolicyFile":
+        """Find the current folder's policy in a commit, even if a change has moved its relkit.toml."""
+        candidates = (folder / CONFIG_NAME for folder in (Path.cwd(), *Path.cwd().parents))
+        path = next(filter(tree.is_file, candidates), None)
+        if path is None:
+            return cls(AuditPolicy())
+        source = f"{label(path)} at {tree.commit[:12]}"
+        try:
+            return cls(
+                validate(AuditPolicy, parse_toml(tree.read(path), source).get("audit", {}), source), path
+            )
+        except InputError as error:
+            raise IncompleteError(f"the base's [audit] cannot be applied: {error}") from error
+
     @property
     def description(self) -> str:
-        return label(self.path) if self.path else "the default: every advisory fails"
+        """How a report names it."""
+        if self.path is None:
+            return "the default: every advisory fails"
+        return label(self.path)
 
     def exclusion_of(self, file: Path) -> Exclusion | None:
+        """Return the rule that excludes a file, or a folder above it."""
         if self.path is None or not self.rules.exclude or not file.is_relative_to(self.path.parent):
             return None
         relative = PurePosixPath(file.relative_to(self.path.parent).as_posix())
-        places = [str(each) for each in (relative, *relative.parents[:-1])]
+        places = [str(place) for place in (relative, *relative.parents[:-1])]
         for rule in self.rules.exclude:
             pattern = str(PurePosixPath(rule.path))
             # As in .gitignore, **/ may stand for no folder at all.
-            if any(
-                fnmatchcase(place, each) for place in places for each in (pattern, pattern.replace("**/", ""))
-            ):
+            shortest = pattern.replace("**/", "")
+            if any(fnmatchcase(place, pattern) or fnmatchcase(place, shortest) for place in places):
                 return rule
         return None
 
 
-def policy_here() -> Policy:
-    """That of the current folder, never that of a path being audited, which may be someone else's."""
-    path = find_config(Path.cwd())
-    return Policy(load_settings(Path.cwd()).audit, path) if path else Policy(AuditPolicy())
+class PolicyJudge:
+    """Runs checks under one policy, applies its waivers, and notes which of its ignores were needed."""
+
+    def __init__(self, policy: PolicyFile) -> None:
+        self.policy = policy
+        self._today = datetime.now(UTC).date()
+        self._used: set[Ignore] = set()
+
+    def verdicts(self, check: PackageCheck, package: Package) -> list[PackageVerdict]:
+        """Run a check on a package."""
+        rules = self.policy.rules
+        if package.development and rules.development == "skip":
+            return []
+        return [self._after_waivers(verdict, check.name, package) for verdict in check.judge(package, rules)]
+
+    def review_ignores(self, ran_fully: Collection[str], inherited: Collection[Ignore]) -> Iterator[Result]:
+        """Report each ignore that is expired or unused. `inherited` are those that the base has too."""
+        for rule in self.policy.rules.ignore:
+            if self._has_expired(rule):
+                status, detail = (
+                    Status.FAIL,
+                    f"this ignore expired on {rule.until}; remove it, or set a later date",
+                )
+                if rule in inherited:
+                    status = Status.WARN
+            elif rule not in self._used and rule.check in ran_fully:
+                status, detail = (
+                    Status.WARN,
+                    "this ignore is unused in this run; remove it if nothing needs it",
+                )
+            else:
+                continue
+            subject = " in ".join(filter(None, (rule.id, rule.package)))
+            yield Result("policy", status, subject, detail, self.policy.description)
+
+    def _after_waivers(self, verdict: PackageVerdict, check: str, package: Package) -> PackageVerdict:
+        if verdict.status in (Status.PASS, Status.IGNORED):
+            return verdict
+        ignores = [rule for rule in self.policy.rules.ignore if _is_about(rule, verdict, check, package)]
+        self._used.update(ignores)
+        for rule in ignores:
+            if not self._has_expired(rule):
+                return replace(verdict, status=Status.IGNORED, detail=f"{verdict.detail}; {_describe(rule)}")
+
+        only_warns = package.development and self.policy.rules.development == "warn"
+        if only_warns and verdict.status is Status.FAIL and not verdict.is_malware:
+            return replace(verdict, status=Status.WARN)
+        return verdict
+
+    def _has_expired(self, rule: Ignore) -> bool:
+        return rule.until is not None and rule.until < self._today
 
 
-def policy_at(tree: CommitTree) -> Policy:
-    """That of the current folder as a commit has it, even if a change has added or removed a relkit.toml."""
-    candidates = (folder / CONFIG_NAME for folder in (Path.cwd(), *Path.cwd().parents))
-    path = next((each for each in candidates if tree.is_file(each)), None)
-    if path is None:
-        return Policy(AuditPolicy())
-    source = f"{label(path)} at {tree.commit[:12]}"
-    try:
-        return Policy(
-            validate(AuditPolicy, parse_toml(tree.read(path), source).get("audit", {}), source), path
-        )
-    except InputError as error:
-        raise IncompleteError(f"the base's [audit] cannot be applied: {error}") from error
+def _is_about(rule: Ignore, verdict: PackageVerdict, check: str, package: Package) -> bool:
+    if rule.check != check:
+        return False
+    if rule.id and rule.id.upper() not in {alias.upper() for alias in verdict.aliases}:
+        return False
+    return rule.package is None or matches(rule.package, package)
+
+
+def _describe(rule: Ignore) -> str:
+    if rule.until:
+        return f"ignored until {rule.until}: {rule.reason}"
+    return f"ignored: {rule.reason}"

@@ -1,10 +1,11 @@
+"""relkit audit"""
+
 from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from relkit.audit.gate import audit
-from relkit.audit.request import CHECKS, Request
+from relkit.audit.gate import CHECKS, AuditRequest, audit
 from relkit.cli.reporting import finish, format_option
 from relkit.system.files import absolute
 from relkit.system.urls import is_secure
@@ -43,7 +44,7 @@ def _address_option(
     help="Audit what is installed in this Python environment.",
 )
 @click.option(
-    "--only", multiple=True, type=click.Choice(CHECKS), help="Run just this check; can be repeated."
+    "--only", multiple=True, type=click.Choice(list(CHECKS)), help="Run just this check; can be repeated."
 )
 @click.option("--offline", is_flag=True, help="Use no network; what needs it is unchecked.")
 @click.option(
@@ -97,21 +98,26 @@ def command(
         raise click.UsageError("--refresh-db needs --db DIR, and cannot go with --offline")
     if base is not None and not base.strip():
         raise click.UsageError("--base is empty; name a branch or a commit")
-    request = Request(
-        paths=tuple(dict.fromkeys(map(_located, paths or (() if environments else (Path(),))))),
+    if not (paths or environments):
+        paths = (Path(),)
+    request = AuditRequest(
+        paths=tuple(dict.fromkeys(map(_located, paths))),
         environments=tuple(dict.fromkeys(map(absolute, environments))),
         base=base,
         only=only,
         offline=offline or db is not None,
         database=db,
         database_max_age=db_max_age,
-        export_url=osv_export_url if refresh_db else None,
+        refresh_database=refresh_db,
         osv_url=osv_url,
+        osv_export_url=osv_export_url,
         deps_dev_url=deps_dev_url,
     )
     finish(audit(request), report_format)
 
 
 def _located(path: Path) -> Path:
-    """Folders as git and the config know them. A file keeps its name, which tells its format."""
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    """Spell folders as git and the config know them. A file keeps its name, which tells its format."""
+    if path.is_dir():
+        return path.resolve()
+    return path.parent.resolve() / path.name

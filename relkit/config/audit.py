@@ -9,6 +9,7 @@ from relkit.config.section import Reason, Section
 from relkit.model import spdx
 
 DEFAULT_REGISTRY = "default"
+UNSTATED_REGISTRY = "unstated"
 
 
 def _spdx_expression(text: str) -> str:
@@ -30,8 +31,14 @@ def _source_prefix(text: str) -> str:
     return text
 
 
+def _mirror_prefix(text: str) -> str:
+    if text != UNSTATED_REGISTRY and "://" not in text:
+        raise ValueError(f'should be "{UNSTATED_REGISTRY}" or an address, such as https://npm.corp.example')
+    return text
+
+
 Expression = Annotated[str, StringConstraints(max_length=1000), AfterValidator(_spdx_expression)]
-License = Annotated[Expression, AfterValidator(_one_license)]
+OneLicense = Annotated[Expression, AfterValidator(_one_license)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _PACKAGE = "NAME, NAME@VERSION or pkg:TYPE/NAME[@VERSION]; * stands for any text."
 
@@ -65,7 +72,7 @@ class Exclusion(Section):
 
 
 class LicenseException(PackageRule):
-    allow: tuple[License, ...] = Field(description="Further licences, for this package alone.")
+    allow: tuple[OneLicense, ...] = Field(description="Further licences, for this package alone.")
 
 
 class LicenseOverride(PackageRule):
@@ -73,7 +80,7 @@ class LicenseOverride(PackageRule):
 
 
 class LicensePolicy(Section):
-    allow: tuple[License, ...] | None = Field(
+    allow: tuple[OneLicense, ...] | None = Field(
         default=None, description="SPDX licences. Without this list, licences are not checked."
     )
     exceptions: tuple[LicenseException, ...] = Field(default=(), description="More for single packages.")
@@ -85,6 +92,10 @@ class LicensePolicy(Section):
 class SourcePolicy(Section):
     allow: tuple[Annotated[Word, AfterValidator(_source_prefix)], ...] | None = Field(
         default=None, description='Address prefixes, and "default" for the public registries. Default: any.'
+    )
+    mirrors: tuple[Annotated[Word, AfterValidator(_mirror_prefix)], ...] = Field(
+        default=(),
+        description="Registries that serve the public packages, so that their names may go to services.",
     )
     git: Literal["any", "locked", "commit"] = Field(
         default="locked",

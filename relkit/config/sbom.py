@@ -16,3 +16,6 @@ class SbomSettings(Section):
     cargo_metadata: bool = Field(
         default=False, description="Have `pack` ask `cargo metadata` for the licences of the crates."
     )
+    name_private: bool = Field(
+        default=False, description="Name the packages that `private` under [audit] lists, like any others."
+    )

@@ -1,36 +1,91 @@
-"""What differs between package ecosystems: their names, and how they spell a package."""
+"""What differs between package ecosystems: how they spell a package, and how they order its versions."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 from urllib.parse import quote
+
+LONGEST_VERSION = 256
+
+_PYTHON_SEPARATORS = re.compile(r"[-_.]+")
 
 
 @dataclass(frozen=True, eq=False)
 class Ecosystem:
+    """A public registry, with the packages that are named as it names them."""
+
     name: str
     """As OSV spells it."""
     purl_type: str
     deps_dev_system: str | None = None
+    parse_version: Callable[[str], Any] | None = None
+    """Gives a value that sorts as the version does, or raises ValueError. None if relkit knows no order."""
 
     def canonical(self, package: str) -> str:
-        return re.sub(r"[-_.]+", "-", package).lower() if self is PYPI else package
+        """Return the one spelling of a package's name."""
+        if self is PYPI:
+            return _PYTHON_SEPARATORS.sub("-", package).lower()
+        return package
 
     def purl(self, package: str, version: str | None = None) -> str:
-        # Not through PackageURL, which lowers the case of npm names: JSONStream is not jsonstream.
-        path = quote(package.replace(":", "/") if self is MAVEN else package)
-        return f"pkg:{self.purl_type}/{path}" + (f"@{quote(version, safe='')}" if version else "")
+        """Return a package's URL. PackageURL would lower its case, and JSONStream is not jsonstream."""
+        if self is MAVEN:
+            package = package.replace(":", "/")
+        purl = f"pkg:{self.purl_type}/{quote(package)}"
+        if version:
+            return f"{purl}@{quote(version, safe='')}"
+        return purl
 
-    @property
+    @cached_property
     def public_registry(self) -> str:
+        """The address of the public registry."""
         from packageurl.validate import DEFINITIONS_BY_TYPE
 
         return str(DEFINITIONS_BY_TYPE[self.purl_type].default_repository_url).rstrip("/")
 
+    @cached_property
+    def public_index(self) -> str:
+        """The address at which a package manager asks the public registry for versions."""
+        if self is PYPI:
+            return f"{self.public_registry}/simple"
+        if self is CARGO:
+            return "sparse+" + self.public_registry.replace("://", "://index.")
+        return self.public_registry
 
-PYPI = Ecosystem("PyPI", "pypi", "pypi")
-CARGO = Ecosystem("crates.io", "cargo", "cargo")
-NPM = Ecosystem("npm", "npm", "npm")
-GO = Ecosystem("Go", "golang", "go")
+
+@cache
+def version_key(ecosystem: Ecosystem, version: str) -> Any:
+    """Return a value that sorts among the ecosystem's other versions, or None if it has no place there."""
+    if ecosystem.parse_version is None or len(version) > LONGEST_VERSION:
+        return None
+    try:
+        return ecosystem.parse_version(version)
+    except ValueError:
+        return None
+
+
+def _python_version(version: str) -> Any:
+    from packaging.version import Version
+
+    parsed = Version(version)
+    # A local build, such as 2.0.1+cpu, has the faults of the release that it was made from.
+    if parsed.local:
+        return Version(parsed.public)
+    return parsed
+
+
+def _semantic_version(version: str) -> Any:
+    import semver
+
+    return semver.Version.parse(version.removeprefix("v"), optional_minor_and_patch=True)
+
+
+PYPI = Ecosystem("PyPI", "pypi", "pypi", _python_version)
+CARGO = Ecosystem("crates.io", "cargo", "cargo", _semantic_version)
+NPM = Ecosystem("npm", "npm", "npm", _semantic_version)
+GO = Ecosystem("Go", "golang", "go", _semantic_version)
 MAVEN = Ecosystem("Maven", "maven", "maven")
 
 BY_PURL_TYPE = {

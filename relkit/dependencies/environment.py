@@ -9,28 +9,37 @@ from typing import Any
 from relkit.config.load import Workspace
 from relkit.system import process
 from relkit.system.errors import IncompleteError, UsageError
+from relkit.system.parsing import parse_json
 
 TIME_LIMIT = 300
 
+_KEPT_FIELDS = ("type", "bom-ref", "name", "version", "purl", "licenses")
+
+Json = dict[str, Any]
+
 
 def describe_environment(workspace: Workspace) -> bytes | None:
-    """A CycloneDX document for `release_sbom`, if [sbom] asks for one. Call it after the build script."""
+    """Return a CycloneDX document for `release_sbom`, if [sbom] asks for one. Call it after the build."""
     settings = workspace.config.sbom
     if not (settings.environment or settings.cargo_metadata):
         return None
-    document = _python(workspace.root / settings.environment) if settings.environment else {}
-    crates = _crates(workspace) if settings.cargo_metadata else []
-    return json.dumps(
-        {
-            "bomFormat": "CycloneDX",
-            "specVersion": "1.6",
-            "components": [*document.get("components", ()), *crates],
-            "dependencies": document.get("dependencies", []),
-        }
-    ).encode()
+    components: list[Json] = []
+    edges: list[Json] = []
+    if settings.environment:
+        components, edges = _python_packages(workspace.root / settings.environment)
+    if settings.cargo_metadata:
+        components += _crates(workspace)
+    document = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "components": components,
+        "dependencies": edges,
+    }
+    return json.dumps(document).encode()
 
 
-def _python(environment: Path) -> dict[str, Any]:
+def _python_packages(environment: Path) -> tuple[list[Json], list[Json]]:
+    """Return the components of a Python environment, and the edges between them."""
     if not environment.exists():
         raise UsageError(f"sbom.environment: there is no {environment}; the build script should make it")
     command = [sys.executable, "-P", "-m", "cyclonedx_py", "environment", "-E", "--spec-version=1.6"]
@@ -44,16 +53,26 @@ def _python(environment: Path) -> dict[str, Any]:
         )
     if finished.code != 0:
         raise IncompleteError(f"cyclonedx-bom cannot describe {environment}: {finished.output}")
-    document: dict[str, Any] = json.loads(finished.stdout)
+    document = parse_json(finished.stdout, "the output of cyclonedx-bom")
+
     # One with no purl was installed from a folder: the project's own, under a path of this machine.
-    components = [each for each in document.get("components", ()) if "purl" in each]
-    kept = ("type", "bom-ref", "name", "version", "purl", "licenses")
-    return document | {"components": [{key: each[key] for key in kept if key in each} for each in components]}
+    components = [
+        {key: component[key] for key in _KEPT_FIELDS if key in component}
+        for component in document.get("components", ())
+        if "purl" in component
+    ]
+    kept = {component.get("bom-ref") for component in components}
+    edges = [
+        {"ref": entry["ref"], "dependsOn": [ref for ref in entry.get("dependsOn", ()) if ref in kept]}
+        for entry in document.get("dependencies", ())
+        if entry["ref"] in kept
+    ]
+    return components, edges
 
 
-def _crates(workspace: Workspace) -> list[dict[str, Any]]:
-    """As excluded components, which lend their licences: the lockfile alone says what ships."""
-    from relkit.dependencies.cargo_metadata import crate_licenses
+def _crates(workspace: Workspace) -> list[Json]:
+    """Return excluded components, which lend their licences: the lockfile alone says what ships."""
+    from relkit.dependencies.installed import crate_licenses
     from relkit.dependencies.release_locks import release_inventories
 
     lockfiles = [path for path in release_inventories(workspace) if path.name == "Cargo.lock"]

@@ -1,52 +1,159 @@
-"""Turns a lockfile's entries and edges into an Inventory, and finds what only development needs."""
+"""Turns a lockfile's entries and edges into an Inventory. The graph decides what is for development."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped, walk
+from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped
+from relkit.dependencies.ecosystems import Ecosystem
+from relkit.dependencies.shape import MalformedError
 
+# An edge may lead to every entry of a name, so without a limit a small file could have billions of edges.
+MOST_ENTRIES_OF_A_NAME = 100
 
-@dataclass(frozen=True)
-class Node:
-    """An entry of a lockfile. `needs` are ids of other nodes, in the reader's own spelling."""
-
-    content: Package | str
-    """A package, or the name of one of the project's own."""
-    needs: Sequence[str] | None = ()
-    """None where the file does not tell."""
-    development_needs: Sequence[str] = ()
+_NOT_HELD = "the lockfile names it as a dependency and does not hold it; write the lockfile again"
 
 
-def assemble(file: str, nodes: Mapping[str, Node]) -> Inventory:
-    names = {key: _name(node.content) for key, node in nodes.items()}
-    members = {key: node for key, node in nodes.items() if isinstance(node.content, str)}
-    edges = {key: node.needs or () for key, node in nodes.items()}
-    development_roots = [key for node in members.values() for key in node.development_needs]
-    # What nothing leads to stays a run-time dependency: the safe side.
-    development = walk(edges, development_roots).keys() - walk(edges, members).keys()
+class LockGraph:
+    """A lockfile's entries, each under a key that the reader picks. An edge is the key that it leads to."""
 
-    packages: dict[object, Package] = {}
-    graph: dict[str, set[str]] = defaultdict(set)
-    for key, node in nodes.items():
-        if node.needs is not None:
-            graph[names[key]] |= {names[need] for need in node.needs if need in nodes} - {names[key]}
-        if not isinstance(node.content, str):
-            package = replace(node.content, development=True) if key in development else node.content
-            identity = (names[key], package.source) if isinstance(package, Dependency) else key
-            if identity not in packages or (packages[identity].development and not package.development):
-                packages[identity] = package
+    def __init__(self, file: str, ecosystem: Ecosystem | None) -> None:
+        self._file = file
+        self._ecosystem = ecosystem
+        self._entries: dict[str, Package | str] = {}
+        self._needs: dict[str, Sequence[str]] = {}
+        self._development_needs: dict[str, Sequence[str]] = {}
+        self._shipped_roots: set[str] = set()
+        self._marked_development: set[str] = set()
+        self._keys_by_name: dict[str, list[str]] = defaultdict(list)
 
-    asked_for = {*development_roots, *(key for node in members.values() for key in node.needs or ())}
-    return Inventory(
-        file,
-        dependencies=tuple(package for package in packages.values() if isinstance(package, Dependency)),
-        skipped=tuple(package for package in packages.values() if isinstance(package, Skipped)),
-        members=frozenset(names[key] for key in members),
-        direct=frozenset(names[key] for key in asked_for if key in nodes and key not in members),
-        graph={name: frozenset(needs) for name, needs in graph.items()},
-    )
+    def __contains__(self, key: str) -> bool:
+        return key in self._entries
+
+    def register(self, name: str, key: str) -> None:
+        """Have `keys_named` find an entry, for the formats whose edges are names."""
+        self._keys_by_name[name].append(key)
+        if len(self._keys_by_name[name]) > MOST_ENTRIES_OF_A_NAME:
+            raise MalformedError(f"a package has more than the limit of {MOST_ENTRIES_OF_A_NAME} entries")
+
+    def keys_named(self, name: str) -> list[str]:
+        """List the keys that were registered under a name."""
+        return self._keys_by_name.get(name, [])
+
+    def add_package(
+        self, key: str, package: Package, needs: Sequence[str] | None, *, always_installed: bool = False
+    ) -> None:
+        """Add a package. `needs` is None where the file does not tell.
+
+        Its mark for development holds only if nothing that ships needs it.
+        """
+        self._entries[key] = package
+        if needs is not None:
+            self._needs[key] = needs
+        if package.development:
+            self._marked_development.add(key)
+        if always_installed:
+            self._shipped_roots.add(key)
+
+    def add_member(
+        self,
+        key: str,
+        name: str,
+        needs: Sequence[str] | None,
+        development_needs: Sequence[str] = (),
+        *,
+        development: bool = False,
+    ) -> None:
+        """Add one of the project's own packages."""
+        self._entries[key] = name
+        if needs is not None:
+            self._needs[key] = needs
+        self._development_needs[key] = development_needs
+        if development:
+            self._marked_development.add(key)
+        else:
+            self._shipped_roots.add(key)
+
+    def add_missing(self, name: str) -> str:
+        """Add a package that an edge names and the file does not hold, and return its key."""
+        key = f"\0missing {name}"
+        self.add_package(key, Skipped(_NOT_HELD, self._file, None, self._ecosystem, name), None)
+        return key
+
+    def choices(self, keys: Iterable[str]) -> dict[str, list[Package | str]]:
+        """Return the entries under these keys by name, as `Inventory.chosen` has them."""
+        by_name: dict[str, list[Package | str]] = defaultdict(list)
+        for key in dict.fromkeys(keys):
+            entry = self._entries.get(key)
+            if isinstance(entry, str):
+                by_name[entry].append(entry)
+            elif entry and entry.name:
+                by_name[entry.name].append(entry)
+        return by_name
+
+    def entry(self, key: str) -> Package | str:
+        """Return a package, or the name of a member."""
+        return self._entries[key]
+
+    def inventory(self) -> Inventory:
+        """Return the packages and their graph."""
+        subjects = {key: _subject(entry) for key, entry in self._entries.items()}
+        graph: dict[str, set[str]] = defaultdict(set)
+        for key, needs in self._needs.items():
+            graph[subjects[key]].update(subjects[need] for need in needs if need in subjects)
+
+        members = self._development_needs.keys()
+        asked_for = {need for key in members for need in self._needs.get(key, ())}
+        asked_for.update(*self._development_needs.values())
+        packages = self._distinct_packages()
+        return Inventory(
+            self._file,
+            dependencies=tuple(package for package in packages if isinstance(package, Dependency)),
+            skipped=tuple(package for package in packages if isinstance(package, Skipped)),
+            members=frozenset(subjects[key] for key in members),
+            direct=frozenset(subjects[key] for key in asked_for - members if key in subjects),
+            graph={subject: frozenset(needs - {subject}) for subject, needs in graph.items()},
+        )
+
+    def _shipped_keys(self) -> Iterable[str]:
+        development_roots = self._marked_development.union(*self._development_needs.values())
+        used_in_development = walk(self._needs, development_roots)
+        # An entry that nothing leads to counts as shipped: the safe side.
+        others = self._entries.keys() - used_in_development.keys()
+        return walk(self._needs, self._shipped_roots | others)
+
+    def _distinct_packages(self) -> list[Package]:
+        """One for each package and source, which ships if any of its entries does."""
+        shipped = set(self._shipped_keys())
+        packages: dict[object, Package] = {}
+        for key, package in self._entries.items():
+            if isinstance(package, str):
+                continue
+            development = key not in shipped
+            identity: object = key
+            if isinstance(package, Dependency):
+                identity = (package.purl, package.source)
+            if identity in packages and (development or not packages[identity].development):
+                continue
+            packages[identity] = package
+            if package.development != development:
+                packages[identity] = replace(package, development=development)
+        return list(packages.values())
 
 
-def _name(content: Package | str) -> str:
-    return content if isinstance(content, str) else content.subject
+def walk(graph: Mapping[str, Iterable[str]], starts: Iterable[str]) -> dict[str, str | None]:
+    """Return all that `starts` lead to, each with the step before it on a shortest path."""
+    previous: dict[str, str | None] = dict.fromkeys(sorted(starts))
+    queue = list(previous)
+    for node in queue:
+        for needed in sorted(graph.get(node, ())):
+            if needed not in previous:
+                previous[needed] = node
+                queue.append(needed)
+    return previous
+
+
+def _subject(entry: Package | str) -> str:
+    if isinstance(entry, str):
+        return entry
+    return entry.subject

@@ -5,82 +5,110 @@ from pathlib import Path
 
 from relkit import git
 from relkit.config.load import Workspace
-from relkit.dependencies.dependency import Inventory, walk
-from relkit.dependencies.file_names import CYCLONEDX, Format, format_of, format_of_named, is_for_development
-from relkit.dependencies.manifests import Locks
-from relkit.dependencies.reader import read_inventory, read_or_skip
+from relkit.dependencies.dependency import Inventory
+from relkit.dependencies.formats import format_of, format_of_named, has_mark, read_inventory, read_or_skip
+from relkit.dependencies.graph import walk
+from relkit.dependencies.manifests import ManifestComparison
+from relkit.dependencies.readers import FileFormat, is_for_development
 from relkit.git.tree import DiskTree
 from relkit.system.errors import UsageError
 from relkit.system.files import absolute, is_inside, label
 
-_WORKSPACE_LOCKS = {
-    "Cargo.toml": "Cargo.lock",
-    "package.json": "package-lock.json",
-    "pyproject.toml": "uv.lock",
-}
-
 
 def release_inventories(workspace: Workspace) -> dict[Path, Inventory]:
-    root, named = absolute(workspace.root), workspace.config.sbom.lockfiles
-    top = git.work_tree(root) or root.resolve()
-    if named is not None:
-        paths = [absolute(root / name) for name in named]
-        return {path: _read(path, format_of_named(path), root, top) for path in paths}
-
-    beside = {path: kind for path in sorted(root.iterdir()) if (kind := format_of(path)) and path.is_file()}
-    locks = {
-        path: kind
-        for path, kind in beside.items()
-        if not (kind.is_manifest or kind is CYCLONEDX or is_for_development(path))
-    }
-    found = {
-        path: _read(path, kind, root, top) if kind.reader else read_or_skip(path, kind, DiskTree())
-        for path, kind in locks.items()
-    }
-    locked_families = {kind.family for kind in locks.values()}
-    manifests = {path: kind for path, kind in beside.items() if kind.is_manifest}
-    for manifest, kind in manifests.items():
-        if manifest.name in _WORKSPACE_LOCKS and kind.family not in locked_families:
-            found |= _workspace_lock(manifest, root, top)
-    return found | _unlocked(manifests, found) if found else {}
+    """Read the lockfiles that [sbom] names, or else those of the project's folder."""
+    project = _ProjectFiles(absolute(workspace.root))
+    named = workspace.config.sbom.lockfiles
+    if named is None:
+        return project.default_inventories()
+    paths = [absolute(project.root / name) for name in named]
+    return {path: project.read_lockfile(path, format_of_named(path, project.tree)) for path in paths}
 
 
-def _unlocked(manifests: dict[Path, Format], locks: dict[Path, Inventory]) -> dict[Path, Inventory]:
-    """What the project asks for beyond its lockfiles, so that the SBOM can say that it is incomplete."""
-    read = {path: read_or_skip(path, kind, DiskTree()) for path, kind in manifests.items()}
-    known = Locks({path: format_of(path) for path in locks}, locks | read)
-    rest = {path: known.left_out_of(path, kind, read[path]) for path, kind in manifests.items()}
-    return {path: replace(each, members=frozenset()) for path, each in rest.items() if each}
+class _ProjectFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.tree = DiskTree()
+        self._top = git.work_tree(root) or root.resolve()
 
+    def read_lockfile(self, path: Path, kind: FileFormat | None) -> Inventory:
+        """Read a lockfile, less what only the other members of its workspace need."""
+        if not is_inside(path, self._top):
+            raise UsageError(f"the lockfile {label(path)} is outside {self._top}; see lockfiles under [sbom]")
+        inventory = read_inventory(path, kind, self.tree)
+        return self._own_part(inventory, path, kind) or inventory
 
-def _read(path: Path, kind: Format | None, root: Path, top: Path) -> Inventory:
-    if not is_inside(path, top):
-        raise UsageError(f"the lockfile {label(path)} is outside {top}; see lockfiles under [sbom]")
-    inventory = read_inventory(path, kind, DiskTree())
-    return _narrowed(inventory, path, root) or inventory
+    def default_inventories(self) -> dict[Path, Inventory]:
+        """Read the project's or its workspace's lockfiles, and what its manifests ask beyond them."""
+        formats = self._formats_in(self.root)
+        manifests = {path: kind for path, kind in formats.items() if kind.is_manifest}
+        lockfiles = {}
+        for path, kind in formats.items():
+            if kind.is_manifest or not kind.ships or is_for_development(path):
+                continue
+            if kind.read:
+                lockfiles[path] = self.read_lockfile(path, kind)
+            else:
+                lockfiles[path] = read_or_skip(path, kind, self.tree)
 
+        locked_families = {formats[path].family for path in lockfiles}
+        for manifest, kind in manifests.items():
+            if kind.family not in locked_families:
+                lockfiles |= self._workspace_lockfile(manifest)
+        if not lockfiles:
+            return {}
+        return lockfiles | self._not_locked(manifests, lockfiles)
 
-def _workspace_lock(manifest: Path, root: Path, top: Path) -> dict[Path, Inventory]:
-    """The nearest lockfile above the project, if the project is one of its members."""
-    above = (folder / _WORKSPACE_LOCKS[manifest.name] for folder in root.parents)
-    path = next((each for each in above if is_inside(each, top) and each.is_file()), None)
-    own = path and _narrowed(read_inventory(path, format_of(path), DiskTree()), path, root)
-    return {path: own} if path and own else {}
+    def _formats_in(self, folder: Path) -> dict[Path, FileFormat]:
+        found = {}
+        for path in sorted(folder.iterdir()):
+            kind = format_of(path)
+            if kind and path.is_file() and has_mark(path, kind, self.tree):
+                found[path] = kind
+        return found
 
+    def _not_locked(
+        self, manifests: dict[Path, FileFormat], lockfiles: dict[Path, Inventory]
+    ) -> dict[Path, Inventory]:
+        """Return what the manifests ask beyond the lockfiles, so that the SBOM says that it is incomplete."""
+        read = {path: read_or_skip(path, kind, self.tree) for path, kind in manifests.items()}
+        comparison = ManifestComparison({path: format_of(path) for path in lockfiles}, lockfiles | read)
+        found = {}
+        for path, kind in manifests.items():
+            if rest := comparison.not_locked(path, kind):
+                found[path] = Inventory(rest.file, skipped=rest.skipped)
+        return found
 
-def _narrowed(inventory: Inventory, lockfile: Path, root: Path) -> Inventory | None:
-    """A workspace's lockfile, less what only its other members need; None if `root` is no member below it."""
-    name = next((name for name, lock in _WORKSPACE_LOCKS.items() if lock == lockfile.name), None)
-    if name is None or lockfile.parent not in root.parents or not (manifest := root / name).is_file():
-        return None
-    declared = read_inventory(manifest, format_of(manifest), DiskTree()).members
-    own = inventory.members & {root.relative_to(lockfile.parent).as_posix(), *declared}
-    if not own:
-        return None
-    reached = walk(inventory.graph, own)
-    return replace(
-        inventory,
-        dependencies=tuple(each for each in inventory.dependencies if each.purl in reached),
-        skipped=tuple(each for each in inventory.skipped if each.subject in reached),
-        members=inventory.members.intersection(reached),
-    )
+    def _workspace_lockfile(self, manifest: Path) -> dict[Path, Inventory]:
+        """Find the nearest lockfile above the project, if the project is one of its members."""
+        for folder in self.root.parents:
+            if not is_inside(folder, self._top):
+                break
+            for path, kind in self._formats_in(folder).items():
+                if kind.workspace_manifest != manifest.name:
+                    continue
+                if own := self._own_part(read_inventory(path, kind, self.tree), path, kind):
+                    return {path: own}
+                return {}
+        return {}
+
+    def _own_part(self, inventory: Inventory, lockfile: Path, kind: FileFormat | None) -> Inventory | None:
+        """Return what the project needs of a lockfile above it, or None if it is no member of that."""
+        if not (kind and kind.workspace_manifest and lockfile.parent in self.root.parents):
+            return None
+        manifest = self.root / kind.workspace_manifest
+        if not manifest.is_file():
+            return None
+        declared = read_inventory(manifest, format_of(manifest), self.tree).members
+        own = inventory.members & {self.root.relative_to(lockfile.parent).as_posix(), *declared}
+        if not own:
+            return None
+        reached = walk(inventory.graph, own)
+        # What is outside the graph, such as an override that is out of date, may bear on any member.
+        elsewhere = {need for needs in inventory.graph.values() for need in needs} - reached.keys()
+        return replace(
+            inventory,
+            dependencies=tuple(package for package in inventory.dependencies if package.purl in reached),
+            skipped=tuple(package for package in inventory.skipped if package.subject not in elsewhere),
+            members=inventory.members.intersection(reached),
+        )

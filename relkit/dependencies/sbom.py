@@ -7,19 +7,23 @@ import json
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
 from relkit.config.load import Workspace
+from relkit.dependencies.addresses import PUBLIC_REGISTRY, SourceKind, is_under, printable_repository
 from relkit.dependencies.dependency import Dependency, Inventory, matches
+from relkit.dependencies.readers import cyclonedx
 from relkit.dependencies.release_locks import release_inventories
 from relkit.dependencies.shape import reading
-from relkit.dependencies.source import Origin
+from relkit.model.spdx import spdx_expression
 from relkit.system import console
 from relkit.system.errors import InputError
 
 Json = dict[str, Any]
+Copies = Mapping[str, list[Dependency]]
+"""For each purl, its entry in each file that has one."""
 
 _ALGORITHMS = {"md5": "MD5", "sha1": "SHA-1", "sha256": "SHA-256", "sha384": "SHA-384", "sha512": "SHA-512"}
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{96}|[0-9a-f]{128}")
@@ -29,18 +33,27 @@ _LONGEST_LICENSE_NAME = 200
 def release_sbom(
     workspace: Workspace, *, version: str, commit: str, environments: Sequence[bytes] = ()
 ) -> bytes:
-    """Runs no project code and uses no network. `environments` come from `describe_environment`."""
-    locks = list(release_inventories(workspace).values())
-    inventories = locks + _read_environments(workspace, environments)
-    copies = _shipped(locks, inventories)
+    """Write the SBOM, with no project code and no network. `environments` are from `describe_environment`."""
+    lockfiles = list(release_inventories(workspace).values())
+    inventories = lockfiles + _read_environments(workspace, environments)
+    shipped = _shipped(lockfiles, inventories)
     licenses = _licenses(workspace, inventories)
+    private = _private_purls(workspace, shipped)
+    _warn_of_other_registries(workspace, [shipped[purl][0] for purl in shipped.keys() - private])
+
+    refs = {purl: purl for purl in sorted(shipped.keys() - private)}
+    components = [_component(shipped[purl], licenses.get(purl)) for purl in refs]
+    for number, purl in enumerate(sorted(private), 1):
+        refs[purl] = f"private-{number}"
+        components.append(_private_component(refs[purl]))
+
     root = _root(workspace, version, commit)
     document: Json = {
         "metadata": {"tools": {"components": [{"type": "application", "name": "relkit"}]}, "component": root},
-        "components": [_component(copies[purl], licenses.get(purl)) for purl in sorted(copies)],
-        "dependencies": _graph(root["bom-ref"], inventories, set(copies)),
+        "components": components,
+        "dependencies": _graph(root["bom-ref"], inventories, refs),
     }
-    if aggregate := _aggregate(inventories, copies):
+    if aggregate := _aggregate(inventories, shipped):
         document["compositions"] = [{"aggregate": aggregate, "assemblies": [root["bom-ref"]]}]
     serial = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(document))
     header = {"bomFormat": "CycloneDX", "specVersion": "1.6", "serialNumber": serial.urn, "version": 1}
@@ -53,89 +66,133 @@ def _read_environments(workspace: Workspace, environments: Sequence[bytes]) -> l
         return []
     if not environments:
         raise InputError("the packs do not describe what [sbom] asks for; run `relkit pack` again")
-    from relkit.dependencies.readers import cyclonedx
-
     source = "the environment that a pack describes"
     with reading(source):
         return [cyclonedx.parse(data, source) for data in sorted(set(environments))]
 
 
-def _shipped(locks: list[Inventory], inventories: list[Inventory]) -> dict[str, list[Dependency]]:
-    """By purl. What the lockfiles hold only for development is left out of an environment too."""
-    locked = [each for lock in locks for each in lock.dependencies]
-    left_out = {each.purl for each in locked} - {each.purl for each in locked if not each.development}
+def _shipped(lockfiles: list[Inventory], inventories: list[Inventory]) -> Copies:
+    """What the lockfiles hold only for development is left out of an environment too."""
+    locked = [dependency for lockfile in lockfiles for dependency in lockfile.dependencies]
+    only_for_development = {dependency.purl for dependency in locked}
+    only_for_development -= {dependency.purl for dependency in locked if not dependency.development}
     copies = defaultdict(list)
-    for each in (each for inventory in inventories for each in inventory.dependencies):
-        if not each.development and each.purl not in left_out:
-            copies[each.purl].append(each)
+    for inventory in inventories:
+        left_out = only_for_development | inventory.unshipped
+        for dependency in inventory.dependencies:
+            if not dependency.development and dependency.purl not in left_out:
+                copies[dependency.purl].append(dependency)
     return copies
 
 
 def _licenses(workspace: Workspace, inventories: list[Inventory]) -> dict[str, str]:
     overrides = workspace.config.audit.licenses.overrides
     found: dict[str, str] = {}
-    for each in (each for inventory in inventories for each in inventory.dependencies):
-        stated = next((rule.license for rule in overrides if matches(rule.package, each)), each.license)
-        if stated:
-            found.setdefault(each.purl, stated)
+    for inventory in inventories:
+        for dependency in inventory.dependencies:
+            corrected = (rule.license for rule in overrides if matches(rule.package, dependency))
+            if stated := next(corrected, dependency.license):
+                found.setdefault(dependency.purl, stated)
     return found
 
 
-def _aggregate(inventories: list[Inventory], copies: dict[str, list[Dependency]]) -> str | None:
+def _private_purls(workspace: Workspace, shipped: Copies) -> set[str]:
+    if workspace.config.sbom.name_private:
+        return set()
+    rules = workspace.config.audit.private
+    return {
+        purl for purl, copies in shipped.items() if any(matches(rule.package, copies[0]) for rule in rules)
+    }
+
+
+def _warn_of_other_registries(workspace: Workspace, named: list[Dependency]) -> None:
+    """Only the user can tell a private registry from a mirror, whose packages belong in the SBOM."""
+    if workspace.config.sbom.name_private:
+        return
+    mirrors = workspace.config.audit.sources.mirrors
+    count = sum(
+        dependency.source.kind is SourceKind.REGISTRY
+        and not all(is_under(url, mirrors) for url in dependency.source.urls if url)
+        for dependency in named
+    )
+    if count:
+        console.warn(
+            f"the SBOM names packages from a registry that is not the public one ({count}); under [audit], "
+            "list the secret ones as `private`, or the registry in `sources.mirrors`"
+        )
+
+
+def _aggregate(inventories: list[Inventory], shipped: Copies) -> str | None:
     """Never `complete` beside components: no lockfile knows what else was linked in."""
-    gaps = [each for inventory in inventories for each in inventory.skipped if not each.development]
+    gaps = [skipped for inventory in inventories for skipped in inventory.skipped if not skipped.development]
     for file, reason in dict.fromkeys((gap.file, gap.reason) for gap in gaps):
         console.warn(f"the SBOM leaves out some of {file}: {reason}")
-    if copies:
-        return "incomplete" if gaps else None
-    is_told = any(inventory.members or inventory.dependencies for inventory in inventories)
-    return "complete" if is_told and not gaps else "unknown"
+    if shipped and gaps:
+        return "incomplete"
+    if shipped:
+        return None
+    if not gaps and any(inventory.members or inventory.dependencies for inventory in inventories):
+        return "complete"
+    return "unknown"
 
 
 def _root(workspace: Workspace, version: str, commit: str) -> Json:
     project = workspace.config.project
-    return {
-        "type": "application",
-        "bom-ref": f"{project.name}@{version}",
-        "name": project.name,
-        "version": version,
-        **({"description": project.description} if project.description else {}),
-        **_license_field(project.license),
-        "externalReferences": [_repository(project.repository, commit)],
-    }
+    return _without_empty(
+        {
+            "type": "application",
+            "bom-ref": f"{project.name}@{version}",
+            "name": project.name,
+            "version": version,
+            "description": project.description,
+            "licenses": _license_choices(project.license),
+            "externalReferences": [_repository(project.repository, commit)],
+        }
+    )
 
 
 def _component(copies: list[Dependency], declared_license: str | None) -> Json:
+    """A registry's address stays out: it is often an internal one, and may hold a token in its path."""
     first = copies[0]
-    component = {"type": "library", "bom-ref": first.purl, "name": first.name, "version": first.version}
-    # A registry's address stays out: it is often an internal one, and may hold a token in its path.
     repositories = {
-        (each.source.url, each.source.commit or "")
-        for each in copies
-        if each.source.origin is Origin.REPOSITORY
+        (printable_repository(copy.source.url), copy.source.commit or "")
+        for copy in copies
+        if copy.source.kind is SourceKind.REPOSITORY
     }
-    optional = {
-        "hashes": _hashes(digest for each in copies for digest in each.hashes),
-        "externalReferences": [
-            _repository(url, commit)
-            for url, commit in sorted(repositories)
-            if "://" in url and not url.startswith("file:")
-        ],
+    references = [
+        _repository(url, commit)
+        for url, commit in sorted(repositories)
+        if "://" in url and "***" not in url and not url.startswith("file:")
+    ]
+    component: Json = {
+        "type": "library",
+        "bom-ref": first.purl,
+        "name": first.name,
+        "version": first.version,
+        "purl": first.purl,
+        "licenses": _license_choices(declared_license),
+        "hashes": _hashes(digest for copy in copies for digest in copy.hashes),
+        "externalReferences": references,
     }
-    stated = {key: value for key, value in optional.items() if value}
-    return {**component, "purl": first.purl, **_license_field(declared_license), **stated}
+    # This tells a later audit of the SBOM that the name is no secret. An environment states no source.
+    if {copy.source for copy in copies if copy.source.kind is not SourceKind.UNSTATED} == {PUBLIC_REGISTRY}:
+        component["properties"] = [cyclonedx.FROM_PUBLIC_REGISTRY]
+    return _without_empty(component)
+
+
+def _private_component(ref: str) -> Json:
+    return {"type": "library", "bom-ref": ref, "name": ref, "properties": [cyclonedx.NAME_WITHHELD]}
 
 
 def _repository(url: str, commit: str) -> Json:
-    return {
-        "type": "vcs",
-        "url": quote(url, safe=":/%+@"),
-        **({"comment": f"commit {commit}"} if commit else {}),
-    }
+    reference = {"type": "vcs", "url": quote(url, safe=":/%+@")}
+    if commit:
+        reference["comment"] = f"commit {commit}"
+    return reference
 
 
 def _hashes(hashes: Iterable[str]) -> list[Json]:
-    parts = sorted({each.lower().partition(":") for each in hashes})
+    parts = sorted({stated.lower().partition(":") for stated in hashes})
     return [
         {"alg": _ALGORITHMS[algorithm], "content": digest}
         for algorithm, _, digest in parts
@@ -143,27 +200,32 @@ def _hashes(hashes: Iterable[str]) -> list[Json]:
     ]
 
 
-def _license_field(declared: str | None) -> Json:
+def _license_choices(declared: str | None) -> list[Json]:
     if not declared:
-        return {}
-    from relkit.model.spdx import spdx_expression
-
+        return []
     if expression := spdx_expression(declared):
-        return {"licenses": [{"expression": expression}]}
-    return {"licenses": [{"license": {"name": declared[:_LONGEST_LICENSE_NAME]}}]}
+        return [{"expression": expression}]
+    return [{"license": {"name": declared[:_LONGEST_LICENSE_NAME]}}]
 
 
-def _graph(root: str, inventories: list[Inventory], shipped: set[str]) -> list[Json]:
+def _graph(root: str, inventories: list[Inventory], refs: Mapping[str, str]) -> list[Json]:
     """A component with no entry has needs that are not known; an empty list means that it has none."""
+    if not refs:
+        return []
     graph: dict[str, set[str]] = defaultdict(set)
     for inventory in inventories:
-        for purl in shipped & inventory.graph.keys():
-            graph[purl] |= inventory.graph[purl]
-        own = {each.purl for each in inventory.dependencies if not each.development}
+        for purl in refs.keys() & inventory.graph.keys():
+            graph[refs[purl]] |= inventory.graph[purl]
+        own = {dependency.purl for dependency in inventory.dependencies if not dependency.development}
         asked_for = {need for member in inventory.members for need in inventory.graph.get(member, ())}
         # Where the file does not tell who needs a package, the release does.
         needed = {need for purl in own for need in inventory.graph.get(purl, ())}
         graph[root] |= asked_for | (own - needed)
-    if not shipped:
-        return []
-    return [{"ref": ref, "dependsOn": sorted(needs & shipped)} for ref, needs in sorted(graph.items())]
+    return [
+        {"ref": ref, "dependsOn": sorted(refs[purl] for purl in needs if purl in refs)}
+        for ref, needs in sorted(graph.items())
+    ]
+
+
+def _without_empty(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value}

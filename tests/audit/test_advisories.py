@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from relkit.audit.advisories.ranges import coverage
+from relkit.audit.advisories.ranges import match_entry
 from relkit.audit.advisories.severity import cvss3_score
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import NPM, PYPI
@@ -65,7 +65,7 @@ def test_a_pass_says_what_was_looked_at_and_what_was_not(gate):
 )
 def test_ranges(events, version, affected, fix):
     entry = record("X", "a", events=[dict([each.split("=")]) for each in events.split()])["affected"][0]
-    found = coverage(entry, Dependency(PYPI, "a", version, "lock"))
+    found = match_entry(entry, Dependency(PYPI, "a", version, "lock"))
     assert (found.affected, found.fix) == (affected, fix)
 
 
@@ -79,7 +79,7 @@ def test_ranges_agree_with_the_schema(bounds, version):
     entry = record("X", "a", ecosystem="npm", events=[{kind: at} for at, kind in bounds.items()])["affected"][
         0
     ]
-    assert coverage(entry, Dependency(NPM, "a", version, "lock")).affected == affects(entry, version)
+    assert match_entry(entry, Dependency(NPM, "a", version, "lock")).affected == affects(entry, version)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from relkit.audit.advisories import index
+from relkit.audit.advisories import database
 from relkit.system.files import cache_folder
 from tests.support.osv import record, write_database
 from tests.support.server import Response, Server, serve_folder
@@ -74,7 +74,7 @@ def test_another_ecosystems_archive_is_unchecked(gate, archive):
 
 
 def test_an_oversized_record_is_refused(gate, archive, monkeypatch):
-    monkeypatch.setattr(index, "RECORD_LIMIT", 100)
+    monkeypatch.setattr(database, "RECORD_LIMIT", 100)
     assert "past the limit" in gate.run().exits(3).detail("unchecked")
 
 

@@ -2,10 +2,12 @@
 
 import pytest
 
+from relkit.system import http
 from tests.support.audits import RECORDS
 from tests.support.locks import install
 from tests.support.osv import Osv
 from tests.support.python_index import PythonIndex, telltale_sdist, wheel
+from tests.support.server import trickling_server
 
 
 @pytest.fixture
@@ -80,3 +82,15 @@ def test_a_marker_cannot_carry_an_option_to_pip(gate, index, resolve, text):
     outcome = resolve().exits(3)
     assert "pip-audit" not in outcome.output
     assert index.requests == []
+
+
+@pytest.mark.system
+def test_an_index_that_trickles_is_given_up_once(gate, index, monkeypatch):
+    monkeypatch.setattr(http, "PACE_SECONDS", 2)
+    start = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 100000\r\n\r\n"
+    with trickling_server(start) as url:
+        gate.write({f"{name}/requirements.txt": f"-i {url}/slowT0ken/simple\n{name}\n" for name in "ab"})
+        outcome = gate.online("-v", env=index.env).exits(3)
+    assert ["gave up" in each["detail"] for each in outcome.results("unchecked")] == [True, True]
+    assert outcome.stderr.count("Resolving") == 1
+    assert "slowT0ken" not in outcome.output

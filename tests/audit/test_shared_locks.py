@@ -47,7 +47,7 @@ def test_the_database_gives_all_218_matches_and_no_others(osv, expected):
 
 def test_an_api_that_pages_gives_all_218_matches_and_no_others(osv, expected):
     osv.requests.clear()
-    assert audit(osv, "--osv-url", osv.url) == expected
+    assert audit(osv, *osv.options, "--db-max-age=0") == expected
     queries = [query for request in osv.requests if request.body for query in request.json["queries"]]
     assert any("page_token" in query for query in queries)
 
@@ -60,13 +60,13 @@ def pip_audit(osv, scratch, *arguments):
 
 
 def test_pip_audit_agrees_on_a_pylock(osv, tmp_path):
-    ours = {match[1:] for match in audit(osv, "--osv-url", osv.url, "pylock")}
+    ours = {match[1:] for match in audit(osv, *osv.options, "--db-max-age=0", "pylock")}
     assert pip_audit(osv, tmp_path, "--locked", shared_data("locks/pylock")) == ours
 
 
 def test_pip_audit_agrees_on_requirements_but_for_the_line_that_it_drops(osv, tmp_path):
     lock = "requirements-hashes/requirements.txt"
-    ours = {match[1:] for match in audit(osv, "--osv-url", osv.url, lock)}
+    ours = {match[1:] for match in audit(osv, *osv.options, "--db-max-age=0", lock)}
     theirs = pip_audit(osv, tmp_path, "--disable-pip", "-r", shared_data(f"locks/{lock}"))
     only_on_windows = {match for match in ours if match[0] == "waitress"}
     assert (theirs, len(only_on_windows)) == (ours - only_on_windows, 2)

@@ -8,9 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.dependencies import tree
-from relkit.dependencies.file_names import format_of
-from relkit.dependencies.reader import read_inventory
+from relkit.dependencies.formats import format_of, read_inventory
+from relkit.git.tree import FILE_LIMIT
 from relkit.model.spdx import spdx_expression
 from relkit.system.errors import InputError
 from tests.support.locks import SHA, cargo_lock, crate, cyclonedx, npm_lock, read, versions
@@ -167,14 +166,15 @@ def test_a_bom_and_crlf_change_nothing(tmp_path, name):
     assert read(tmp_path, {name: b"\xef\xbb\xbf" + clean.replace(b"\n", b"\r\n")}) == expected
 
 
-def test_limits(tmp_path, monkeypatch):
+def test_limits(tmp_path):
     chain = {f"requirements{n or ''}.txt": f"-r requirements{n + 1}.txt\n" for n in range(120)}
     assert "limit of 100 files" in read(tmp_path, chain).skipped[0].reason
     with pytest.raises(InputError, match="line 1: longer than the limit"):
         read(tmp_path, {"requirements.txt": "a" * 300_000})
     with pytest.raises(InputError, match="longer than the limit"):
         read(tmp_path, {"package-lock.json": npm_lock({"a/" * 3000: {}})})
-    monkeypatch.setattr(tree, "FILE_LIMIT", 10)
+    with (tmp_path / "go.sum").open("wb") as sparse:
+        sparse.truncate(FILE_LIMIT + 1)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path, {"go.mod": SAMPLES["go.mod"]})
 
@@ -192,3 +192,25 @@ def test_a_marker_that_cannot_be_written_back_is_skipped(tmp_path, line):
         "limits.txt": f"a<2{marker}",
     }
     assert read(tmp_path, files).packages
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name.endswith((".toml", ".lock"))])
+def test_a_key_with_thousands_of_dots_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="limit of 32 parts"):
+        read(tmp_path, {name: "a." * 40_000 + "a = 1\n"})
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"Cargo.lock": cargo_lock(*[crate("a", needs=["a"])] * 101)}, "limit of 100 entries"),
+        ({"package-lock.json": npm_lock({"a/" * 200: {}})}, "deeper than the limit"),
+        ({"requirements.txt": "# coding: punycode\na==1\n"}, "UTF-8"),
+        ({"requirements.txt": "-f https://f\n" * 101}, "limit of 100 indexes"),
+        ({"requirements.txt": "", "uv.toml": "[[index]]\n" * 101}, "limit of 100 indexes"),
+        ({"tool.py": f"# /// script\n# {'a.' * 40_000}a = 1\n# ///\n"}, "limit of 32 parts"),
+    ],
+)
+def test_small_files_that_would_cost_much_are_refused(tmp_path, files, words):
+    with pytest.raises(InputError, match=words):
+        read(tmp_path, files)

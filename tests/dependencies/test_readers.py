@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from relkit.dependencies.addresses import PackageSource, SourceKind
 from relkit.dependencies.ecosystems import NPM, PYPI
-from relkit.dependencies.source import Origin, Source
 from relkit.model.spdx import spdx_expression
 from tests.support.locks import DIGEST, SHA, cargo_lock, crate, cyclonedx, npm_lock, read, versions
 from tests.support.repositories import commit
@@ -101,9 +101,9 @@ def test_uv_extras_that_only_development_asks_for(tmp_path):
         ["tracer 2"],
     )
     assert {name: each.source for name, each in by_name(inventory).items()} == {
-        "web": Source(),
-        "tracer": Source(Origin.URL, "https://files.example/tracer.whl"),
-        "fork": Source(Origin.REPOSITORY, "https://git.example/fork", commit=SHA),
+        "web": PackageSource(),
+        "tracer": PackageSource(SourceKind.URL, "https://files.example/tracer.whl"),
+        "fork": PackageSource(SourceKind.REPOSITORY, "https://git.example/fork", commit=SHA),
     }
 
 
@@ -162,7 +162,7 @@ def test_npm_workspaces_nesting_and_git(tmp_path):
 def test_npm_goes_by_the_tarball_that_would_be_installed(tmp_path):
     lock = npm_lock({"a": {"version": "9.9.9", "resolved": f"{NPM.public_registry}/@x/b/-/b-1.0.0-rc.1.tgz"}})
     (found,) = read(tmp_path, {"package-lock.json": lock}).dependencies
-    assert (found.purl, found.source) == ("pkg:npm/%40x/b@1.0.0-rc.1", Source())
+    assert (found.purl, found.source) == ("pkg:npm/%40x/b@1.0.0-rc.1", PackageSource())
 
 
 def test_npm_first_version(tmp_path):

@@ -12,7 +12,19 @@ from relkit.dependencies.environment import describe_environment
 from relkit.dependencies.sbom import release_sbom
 from relkit.system.errors import InputError, UsageError
 from tests.support.commands import relkit, run
-from tests.support.locks import DIGEST, SHA, cargo_lock, crate, cyclonedx, install, npm_lock, use_real_cargo
+from tests.support.locks import (
+    DIGEST,
+    SHA,
+    cargo_lock,
+    crate,
+    cyclonedx,
+    install,
+    npm_lock,
+    poetry_lock,
+    pylock,
+    python_entry,
+    use_real_cargo,
+)
 from tests.support.needs import program, shared_data
 from tests.support.projects import make_project
 from tests.support.repositories import commit, write_files
@@ -250,3 +262,88 @@ def test_cargo_metadata_lends_licences(tmp_path, monkeypatch):
         ("one", [{"expression": "Zlib"}])
     ]
     assert str(tmp_path) not in json.dumps(document)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "package-lock.json": npm_lock(
+                {"web": {"dependencies": {"core": "*"}}, "core": {"dev": True}, "tool": {"dev": True}}
+            )
+        },
+        {
+            "poetry.lock": poetry_lock(
+                python_entry(
+                    "web",
+                    'groups = ["main"]',
+                    'dependencies.core = "*"',
+                    "dependencies.tool = { optional = true, markers = \"extra == 'test'\" }",
+                ),
+                python_entry("core", 'groups = ["dev"]'),
+                python_entry("tool", 'groups = ["dev"]'),
+            )
+        },
+        {
+            "poetry.lock": poetry_lock(
+                python_entry("web", "dependencies.core = { optional = true, markers = \"extra == 'x'\" }"),
+                python_entry("core", 'category = "dev"'),
+                python_entry("tool", 'category = "dev"'),
+            ),
+            "pyproject.toml": '[project]\ndependencies = ["web[x]"]',
+        },
+        {
+            "pylock.toml": pylock(
+                web='dependencies = [{ name = "core" }]',
+                core="marker = \"'dev' in dependency_groups\"",
+                tool="marker = \"'dev' in dependency_groups\"",
+            )
+        },
+        {
+            "bom.json": cyclonedx(
+                {"bom-ref": "web", "purl": "pkg:npm/web@1"},
+                {"bom-ref": "core", "purl": "pkg:npm/core@1", "scope": "excluded"},
+                {"bom-ref": "tool", "purl": "pkg:npm/tool@1", "scope": "excluded"},
+                metadata={"component": {"bom-ref": "app"}},
+                dependencies=[
+                    {"ref": "app", "dependsOn": ["web", "tool"]},
+                    {"ref": "web", "dependsOn": ["core"]},
+                ],
+            )
+        },
+    ],
+    ids=["npm", "poetry", "poetry extra", "pylock", "cyclonedx"],
+)
+def test_what_a_shipped_package_needs_ships_whatever_its_mark(tmp_path, files):
+    document = sbom(tmp_path, files, f'[sbom]\nlockfiles = ["{next(iter(files))}"]\n')
+    assert [each["name"] for each in document["components"]] == ["core", "web"]
+
+
+def test_a_go_workspace_decides_what_ships(tmp_path):
+    work = "use ./app\nreplace example.com/a => example.com/fork v1.5.0\n"
+    module = {"go.mod": "module example.com/app\ngo 1.22\nrequire example.com/a v1.0.0\n"}
+    commit(tmp_path, {"go.work": f"go 1.23.1\n{work}"})
+    assert purls(sbom(tmp_path / "app", module)) == [
+        "pkg:golang/example.com/fork@v1.5.0",
+        "pkg:golang/stdlib@v1.23.1",
+    ]
+
+
+def test_private_names_are_withheld_and_the_sbom_still_audits(tmp_path):
+    lock = {"package-lock.json": npm_lock({"@acme/secret": {"dependencies": {"a": "*"}}, "a": {}})}
+    private = '[audit]\nsources.allow = ["default"]\nprivate = [{ package = "@acme/*", reason = "ours" }]\n'
+    document = sbom(tmp_path, lock, private)
+    assert "secret" not in json.dumps(document)
+    assert {"ref": "private-1", "dependsOn": ["pkg:npm/a@1.0.0"]} in document["dependencies"]
+    (tmp_path / "hello.cdx.json").write_text(json.dumps(document))
+    outcome = relkit("audit", "hello.cdx.json", "--offline", "--only=source", cwd=tmp_path).exits(0)
+    assert "which it does not name" in outcome.output
+    assert "secret" in json.dumps(sbom(tmp_path, lock, f"{private}[sbom]\nname-private = true\n"))
+
+
+def test_naming_the_packages_of_another_registry_warns(tmp_path, capsys):
+    lock = {"Cargo.lock": cargo_lock(crate("own", source="sparse+https://corp.example/"))}
+    assert "properties" not in sbom(tmp_path, lock)["components"][0]
+    assert "not the public one" in capsys.readouterr().err
+    sbom(tmp_path, lock, '[audit]\nsources.mirrors = ["https://corp.example"]\n')
+    assert capsys.readouterr().err == ""

@@ -4,8 +4,9 @@ import json
 import os
 from pathlib import Path
 
-from relkit.dependencies.file_names import format_of_named
-from relkit.dependencies.reader import read_inventory
+from pip._internal.models.index import PyPI
+
+from relkit.dependencies.formats import format_of_named, read_inventory
 from relkit.git.tree import DiskTree
 from tests.support.needs import program
 from tests.support.repositories import write_files
@@ -20,7 +21,8 @@ def read(folder, files):
     """Write the files, and read the first."""
     write_files(folder, files)
     path = folder / next(iter(files))
-    return read_inventory(path, format_of_named(path), DiskTree())
+    tree = DiskTree()
+    return read_inventory(path, format_of_named(path, tree), tree)
 
 
 def versions(inventory, *, development=None):
@@ -42,7 +44,10 @@ def cargo_lock(*crates):
 def npm_lock(packages, root=None):
     """`packages` maps names to entries. With no `root`, each is a direct dependency."""
     entries = {f"node_modules/{name}": {"version": "1.0.0", **entry} for name, entry in packages.items()}
-    root = root or {"dependencies": dict.fromkeys(packages, "*")}
+    root = root or {
+        "dependencies": {name: "*" for name, entry in packages.items() if not entry.get("dev")},
+        "devDependencies": {name: "*" for name, entry in packages.items() if entry.get("dev")},
+    }
     return json.dumps({"lockfileVersion": 3, "packages": {"": root, **entries}}, indent=2)
 
 
@@ -64,3 +69,33 @@ def use_real_cargo(monkeypatch, tmp_path):
     program("cargo")
     monkeypatch.setenv("RUSTUP_HOME", _RUSTUP_HOME)
     monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo-home"))
+
+
+def python_entry(name, *lines):
+    """An entry of a uv.lock or a poetry.lock."""
+    return "\n".join(["[[package]]", f'name = "{name}"', 'version = "1.0.0"', *lines, ""])
+
+
+def uv_lock(needs, *entries):
+    """Its project is `app`, which needs these names."""
+    edges = ", ".join(f'{{ name = "{name}" }}' for name in needs)
+    project = python_entry("app", 'source = { editable = "." }', f"dependencies = [{edges}]")
+    return "".join(["version = 1\n", project, *entries])
+
+
+def poetry_lock(*entries):
+    return "".join([*entries, '[metadata]\npython-versions = "^3.10"\n'])
+
+
+def pylock(url=None, **packages):
+    """Each package's value is more lines for its entry."""
+    lock = 'lock-version = "1.0"\ncreated-by = "test"\n'
+    for name, lines in packages.items():
+        address = url or public_python_file(f"{name}-1.0.0-py3-none-any.whl")
+        wheels = f'wheels = [{{ url = "{address}", hashes.sha256 = "{DIGEST}" }}]'
+        lock += f'[[packages]]\nname = "{name}"\nversion = "1.0.0"\n{wheels}\n{lines}\n'
+    return lock
+
+
+def public_python_file(name):
+    return f"https://{PyPI.file_storage_domain}/packages/ab/{name}"

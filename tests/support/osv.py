@@ -1,5 +1,6 @@
 """OSV on loopback and on disk. It matches as the OSV schema says, with none of relkit's code."""
 
+import io
 import json
 import zipfile
 from collections import defaultdict
@@ -68,11 +69,28 @@ class Osv(Server):
                 if len(queries) > 1000
                 else Response(body={"results": list(map(self._page, queries))})
             )
+        if request.path.endswith("/all.zip"):
+            return self._export(request.path.split("/")[1])
         if request.path == "/v1/query":
             found = [self.records[each] for each in self._matches(request.json)]
             return Response(body={"vulns": found} if found else {})
         found = self.records.get(request.path.removeprefix("/v1/vulns/"))
         return Response(body=found) if found else Response(404, {"code": 5, "message": "Bug not found."})
+
+    @property
+    def options(self):
+        """Has `relkit audit` use this server as the API and as the bulk export."""
+        return ("--osv-url", self.url, "--osv-export-url", self.url)
+
+    def _export(self, ecosystem):
+        identifiers = {
+            pair[0] for key, pairs in self._entries.items() if key[0] == ecosystem for pair in pairs
+        }
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for identifier in sorted(identifiers):
+                archive.writestr(f"{identifier}.json", json.dumps(self.records[identifier]))
+        return Response(body=buffer.getvalue())
 
     def _page(self, query):
         found, start = self._matches(query), int(query.get("page_token", 0))

@@ -3,111 +3,135 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from relkit.audit.advisories.ranges import coverage
+from relkit.audit.advisories.ranges import RangeMatch, match_entry
 from relkit.audit.advisories.severity import Severity, severity_of
-from relkit.audit.advisories.versions import version_key
 from relkit.dependencies.dependency import Dependency
-from relkit.dependencies.ecosystems import GO
+from relkit.dependencies.ecosystems import GO, version_key
 from relkit.dependencies.shape import Table, required_text, table, tables, text, texts
 
 _LONGEST_SUMMARY = 200
-_EMBEDDED_MALICIOUS_CODE = "CWE-506"
+# RustSec's category, and the CWE for embedded malicious code.
+_MALWARE_MARKS = {"malicious", "CWE-506"}
 
 
 @dataclass(frozen=True)
 class Advisory:
+    """One fault that affects a package, or may."""
+
     ids: tuple[str, ...]
     """Those of the records that matched come first, then their aliases."""
-    summary: str
-    severity: Severity | None
-    fix: str | None
-    notice: str | None
-    """RustSec's kind, such as `unmaintained`, for what is no vulnerability."""
-    is_malware: bool
-    is_certain: bool
-    """False if it is not known whether the version is among the affected."""
-    kin: frozenset[str]
+    aliases: frozenset[str]
     """Every id that names it, also through records that do not match this package."""
+    summary: str
+    severity: Severity | None = None
+    fix: str | None = None
+    notice: str | None = None
+    """RustSec's kind, such as `unmaintained`, for what is no vulnerability."""
+    is_malware: bool = False
+    is_certain: bool = True
+    """False if it is not known whether the version is among the affected."""
     is_read: bool = True
 
     @classmethod
     def unread(cls, identifier: str, reason: str) -> "Advisory":
-        """One that is known to apply, but whose record could not be had. No threshold lets it through."""
+        """Describe one that applies, but whose record could not be had. No threshold lets it through."""
         summary = f"its record could not be read: {reason}"
-        return cls(
-            (identifier,), summary, None, None, None, False, True, frozenset({identifier}), is_read=False
-        )
+        return cls((identifier,), frozenset({identifier}), summary, is_read=False)
 
 
 def advisory_for(record: Table, dependency: Dependency, *, confirmed: bool = False) -> Advisory | None:
-    """None if the record does not affect the dependency. `confirmed` takes a service's word that it does."""
-    entries = [each for each in tables(record, "affected") if _is_about(table(each, "package"), dependency)]
-    found = [(entry, coverage(entry, dependency)) for entry in entries]
-    hits = [(entry, each) for entry, each in found if each.affected]
-    possible = hits or [(entry, each) for entry, each in found if confirmed or each.affected is None]
-    if record.get("withdrawn") or not (possible or confirmed):
+    """Read a record, or return None if it does not affect the dependency.
+
+    With `confirmed`, a service has said that it does.
+    """
+    if record.get("withdrawn"):
         return None
-    parts = [record, *(entry for entry, _ in possible)]
+    entries = _relevant_entries(record, dependency, confirmed)
+    if not (entries or confirmed):
+        return None
+
+    parts = [record, *(entry for entry, _ in entries)]
     specifics = [table(part, "database_specific") for part in parts]
-    marks = {mark for each in specifics for key in ("categories", "cwe_ids") for mark in texts(each, key)}
+    marks = {
+        mark for specific in specifics for key in ("categories", "cwe_ids") for mark in texts(specific, key)
+    }
     ids = tuple(dict.fromkeys((required_text(record, "id"), *texts(record, "aliases"))))
-    fix = _latest((each.fix for _, each in possible), dependency)
+    fix = _latest((match.fix for _, match in entries), dependency)
+    if fix and dependency.ecosystem is GO:
+        fix = f"v{fix.removeprefix('v')}"
     return Advisory(
         ids,
+        aliases=frozenset(ids),
         summary=summary_of(record),
         severity=severity_of(*parts),
-        fix=f"v{fix.removeprefix('v')}" if fix and dependency.ecosystem is GO else fix,
-        notice=next(filter(None, (text(each, "informational") for each in specifics)), None),
-        is_malware=any(each.startswith("MAL-") for each in ids)
-        or not marks.isdisjoint({"malicious", _EMBEDDED_MALICIOUS_CODE}),
-        is_certain=confirmed or bool(hits),
-        kin=frozenset(ids),
+        fix=fix,
+        notice=next(filter(None, (text(specific, "informational") for specific in specifics)), None),
+        is_malware=bool(marks & _MALWARE_MARKS) or any(identifier.startswith("MAL-") for identifier in ids),
+        is_certain=confirmed or any(match.affected for _, match in entries),
     )
 
 
 def summary_of(record: Table) -> str:
+    """Return one short line about a record."""
     words = " ".join((text(record, "summary") or text(record, "details")).split())
-    return words if len(words) <= _LONGEST_SUMMARY else f"{words[: _LONGEST_SUMMARY - 3]}..."
+    if len(words) > _LONGEST_SUMMARY:
+        return f"{words[: _LONGEST_SUMMARY - 3]}..."
+    return words
 
 
 def merge_aliases(advisories: Iterable[Advisory], dependency: Dependency) -> list[Advisory]:
-    """One for each fault, however many databases describe it."""
-    groups: list[tuple[frozenset[str], list[Advisory]]] = []
+    """Return one advisory for each fault, however many databases describe it."""
+    groups: dict[frozenset[str], list[Advisory]] = {}
     for advisory in advisories:
-        joined = [group for group in groups if not group[0].isdisjoint(advisory.kin)]
-        groups = [group for group in groups if group[0].isdisjoint(advisory.kin)]
-        members = [advisory, *(member for _, members in joined for member in members)]
-        groups.append((advisory.kin.union(*(kin for kin, _ in joined)), members))
-    return sorted((_merged(kin, members, dependency) for kin, members in groups), key=lambda each: each.ids)
+        aliases, members = advisory.aliases, [advisory]
+        for other_aliases in [other for other in groups if other & advisory.aliases]:
+            aliases |= other_aliases
+            members += groups.pop(other_aliases)
+        groups[aliases] = members
+    merged = [_merged(aliases, members, dependency) for aliases, members in groups.items()]
+    return sorted(merged, key=lambda advisory: advisory.ids)
 
 
-def _merged(kin: frozenset[str], members: list[Advisory], dependency: Dependency) -> Advisory:
-    members = sorted(members, key=lambda each: each.ids)
-    aliases = sorted(alias for each in members for alias in each.ids[1:])
-    return Advisory(
-        tuple(dict.fromkeys((*(each.ids[0] for each in members), *aliases))),
-        summary=next((each.summary for each in members if each.summary), ""),
-        severity=max((each.severity for each in members if each.severity), default=None),
-        fix=_latest((each.fix for each in members), dependency),
-        notice=members[0].notice if all(each.notice for each in members) else None,
-        is_malware=any(each.is_malware for each in members),
-        is_certain=any(each.is_certain for each in members),
-        kin=kin,
-        is_read=all(each.is_read for each in members),
-    )
-
-
-def _is_about(package: Table, dependency: Dependency) -> bool:
+def _relevant_entries(
+    record: Table, dependency: Dependency, confirmed: bool
+) -> list[tuple[Table, RangeMatch]]:
+    """List the entries of `affected` that cover the version or, if none does, those that may."""
     ecosystem = dependency.ecosystem
-    return (
-        text(package, "ecosystem") == ecosystem.name
-        and ecosystem.canonical(text(package, "name")) == dependency.name
+    entries = []
+    for entry in tables(record, "affected"):
+        package = table(entry, "package")
+        is_same_name = ecosystem.canonical(text(package, "name")) == dependency.name
+        if is_same_name and text(package, "ecosystem") == ecosystem.name:
+            entries.append((entry, match_entry(entry, dependency)))
+    if covering := [(entry, match) for entry, match in entries if match.affected]:
+        return covering
+    return [(entry, match) for entry, match in entries if confirmed or match.affected is None]
+
+
+def _merged(aliases: frozenset[str], members: list[Advisory], dependency: Dependency) -> Advisory:
+    members = sorted(members, key=lambda member: member.ids)
+    matched_ids = [member.ids[0] for member in members]
+    other_ids = sorted(alias for member in members for alias in member.ids[1:])
+    # It is only a notice if no database lists it as a vulnerability.
+    notice = None
+    if all(member.notice for member in members):
+        notice = members[0].notice
+    return Advisory(
+        tuple(dict.fromkeys(matched_ids + other_ids)),
+        aliases=aliases,
+        summary=next((member.summary for member in members if member.summary), ""),
+        severity=max((member.severity for member in members if member.severity), default=None),
+        fix=_latest((member.fix for member in members), dependency),
+        notice=notice,
+        is_malware=any(member.is_malware for member in members),
+        is_certain=any(member.is_certain for member in members),
+        is_read=all(member.is_read for member in members),
     )
 
 
 def _latest(fixes: Iterable[str | None], dependency: Dependency) -> str | None:
     stated = [fix for fix in fixes if fix]
     ordered = [fix for fix in stated if version_key(dependency.ecosystem, fix) is not None]
-    return max(
-        ordered, key=lambda fix: version_key(dependency.ecosystem, fix), default=next(iter(stated), None)
-    )
+    if ordered:
+        return max(ordered, key=lambda fix: version_key(dependency.ecosystem, fix))
+    return next(iter(stated), None)

@@ -1,46 +1,179 @@
-"""Versions that their authors have yanked. Only PyPI and Cargo registries have such a mark."""
+"""Versions that their authors have yanked. Only Python's indexes and Cargo's registries have such a mark."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import quote, unquote
 
-from relkit.audit.checks.check import WITHHELD, Verdict, private_verdict
-from relkit.audit.registries.crates import yanked_crates
-from relkit.audit.registries.pypi import yanked_releases
-from relkit.audit.unknown import Unknown
+from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
+
+from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict
+from relkit.audit.lookups import FailedLookup, fetch_pages
+from relkit.audit.privacy import NOT_PUBLIC, NamePrivacy, hide_path, user_indexes
 from relkit.config.audit import AuditPolicy
+from relkit.dependencies.addresses import SourceKind
 from relkit.dependencies.dependency import Dependency, Package
 from relkit.dependencies.ecosystems import CARGO, PYPI
-from relkit.dependencies.source import Origin
+from relkit.dependencies.shape import MalformedError, as_table, reading, required_text, table, tables, text
 from relkit.model.report import Status
+from relkit.system import http
+from relkit.system.errors import InputError
+from relkit.system.files import MIB, read_bytes
+from relkit.system.parsing import parse_json, parse_toml
 
-_REGISTRIES = {PYPI: yanked_releases, CARGO: yanked_crates}
-_OFFLINE = Unknown("offline, the registry cannot be asked; leave this check out with --only")
+YankedMarks = Mapping[Dependency, bool | FailedLookup]
+
+_SPARSE = "sparse+"
+_ACCEPT_SIMPLE_API = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
+_OFFLINE = FailedLookup("offline, the registry cannot be asked; leave this check out with --only")
+_GIT_INDEX = FailedLookup("its registry has a git index, and relkit reads only sparse ones")
+_UNLISTED = FailedLookup("its index does not list this version")
 
 
 class YankedCheck:
+    """Asks each package's own registry whether its version is yanked."""
+
     name = "yanked"
 
-    def __init__(self, public: Sequence[Dependency], *, offline: bool) -> None:
-        self._found: dict[Dependency, bool | Unknown] = {}
+    def __init__(self, dependencies: Sequence[Dependency], privacy: NamePrivacy, *, offline: bool) -> None:
+        self._found: dict[Dependency, bool | FailedLookup] = {}
+        to_ask = []
+        for dependency in filter(_can_be_yanked, dependencies):
+            if offline:
+                self._found[dependency] = _OFFLINE
+            elif privacy.is_public(dependency) or privacy.has_own_registry(dependency):
+                to_ask.append(dependency)
+            else:
+                self._found[dependency] = FailedLookup(NOT_PUBLIC)
         for ecosystem, ask in _REGISTRIES.items():
-            own = [each for each in public if each.ecosystem is ecosystem and _can_be_yanked(each)]
-            self._found |= dict.fromkeys(own, _OFFLINE) if offline else ask(own)
+            if own := [dependency for dependency in to_ask if dependency.ecosystem is ecosystem]:
+                self._found |= ask(own)
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[Verdict]:
+    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+        """Fail or warn of a yanked version, as the policy says."""
         if not (policy.yanked and isinstance(package, Dependency) and _can_be_yanked(package)):
             return []
         if private := private_verdict(package, policy):
             return [private]
-        if (found := self._found.get(package)) is None:
-            return [WITHHELD]
-        if isinstance(found, Unknown):
-            return [Verdict(Status.UNCHECKED, found.reason)]
-        if found:
-            return [Verdict(Status(policy.yanked), "this version is yanked; move to another")]
-        return [Verdict(Status.PASS, "a version that is not yanked")]
+        is_yanked = self._found.get(package)
+        if is_yanked is None:
+            return [NOT_LOOKED_UP]
+        if isinstance(is_yanked, FailedLookup):
+            return [PackageVerdict(Status.UNCHECKED, is_yanked.reason)]
+        if is_yanked:
+            return [PackageVerdict(Status(policy.yanked), "this version is yanked; move to another")]
+        return [PackageVerdict(Status.PASS, "a version that is not yanked")]
 
 
 def _can_be_yanked(dependency: Dependency) -> bool:
-    return dependency.ecosystem in _REGISTRIES and dependency.source.origin in (
-        Origin.REGISTRY,
-        Origin.UNSTATED,
-    )
+    is_from_a_registry = dependency.source.kind in (SourceKind.REGISTRY, SourceKind.UNSTATED)
+    return is_from_a_registry and dependency.ecosystem in _REGISTRIES
+
+
+def _indexes(dependencies: Sequence[Dependency], usual: Callable[[], str]) -> dict[Dependency, str]:
+    """Return the index of each: the one in its lockfile, else the one that the user has set."""
+    indexes = {dependency: dependency.source.url for dependency in dependencies}
+    if "" in indexes.values():
+        default = usual().rstrip("/")
+        indexes = {dependency: index or default for dependency, index in indexes.items()}
+    for index in set(indexes.values()):
+        hide_path(index)
+    return indexes
+
+
+def _mark_in(page: dict[str, bool] | FailedLookup, version: str) -> bool | FailedLookup:
+    if isinstance(page, FailedLookup):
+        return page
+    return page.get(version, _UNLISTED)
+
+
+def _yanked_releases(dependencies: Sequence[Dependency]) -> YankedMarks:
+    indexes = _indexes(dependencies, lambda: [PYPI.public_index, *user_indexes().defaults][-1])
+    urls = {package: f"{index}/{quote(package.name, safe='')}/" for package, index in indexes.items()}
+    pages = fetch_pages(urls.values(), _parse_simple_page, _ACCEPT_SIMPLE_API)
+    return {
+        package: _mark_in(pages[url], canonicalize_version(package.version)) for package, url in urls.items()
+    }
+
+
+def _parse_simple_page(reply: http.Reply) -> dict[str, bool]:
+    """A release is yanked when all of its files are."""
+    releases: dict[str, bool] = {}
+    for name, is_yanked in _listed_files(reply):
+        with suppress(ValueError):
+            if name.endswith(".whl"):
+                version = canonicalize_version(parse_wheel_filename(name)[1])
+            else:
+                version = canonicalize_version(parse_sdist_filename(name)[1])
+            releases[version] = releases.get(version, True) and is_yanked
+    return releases
+
+
+def _listed_files(reply: http.Reply) -> Iterator[tuple[str, bool]]:
+    if "json" in reply.headers.get("content-type", ""):
+        for file in tables(as_table(reply.json(), "the reply"), "files"):
+            yield text(file, "filename"), file.get("yanked", False) is not False
+        return
+    links = _FileLinks()
+    try:
+        links.feed(reply.body.decode(errors="replace"))
+    except AssertionError as error:  # How the parser refuses a malformed declaration.
+        raise MalformedError(f"the page is not HTML: {error}") from error
+    yield from links.files
+
+
+class _FileLinks(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: list[tuple[str, bool]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        if tag == "a" and (address := attributes.get("href")):
+            name = address.partition("#")[0].partition("?")[0].rpartition("/")[2]
+            self.files.append((unquote(name), "data-yanked" in attributes))
+
+
+def _yanked_crates(dependencies: Sequence[Dependency]) -> YankedMarks:
+    urls = {
+        crate: f"{index.removeprefix(_SPARSE)}/{_path_in_index(crate.name)}"
+        for crate, index in _indexes(dependencies, _users_cargo_index).items()
+        if index.startswith(_SPARSE)
+    }
+    pages = fetch_pages(urls.values(), _parse_sparse_page)
+    marks = {crate: _mark_in(pages[url], crate.version) for crate, url in urls.items()}
+    return {crate: marks.get(crate, _GIT_INDEX) for crate in dependencies}
+
+
+def _users_cargo_index() -> str:
+    """Return the mirror that the user's own config puts in the public registry's place, or else that."""
+    path = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo") / "config.toml"
+    if not path.is_file():
+        return CARGO.public_index
+    config = parse_toml(read_bytes(path, MIB), str(path))
+    with reading(str(path)):
+        name = text(table(config, "source", "crates-io"), "replace-with")
+        source, registry = table(config, "source", name), table(config, "registries", name)
+        return text(source, "registry") or text(registry, "index") or CARGO.public_index
+
+
+def _path_in_index(crate: str) -> str:
+    name = quote(crate.lower(), safe="")
+    if len(name) < 3:
+        return f"{len(name)}/{name}"
+    if len(name) == 3:
+        return f"3/{name[0]}/{name}"
+    return f"{name[:2]}/{name[2:4]}/{name}"
+
+
+def _parse_sparse_page(reply: http.Reply) -> dict[str, bool]:
+    try:
+        entries = [as_table(parse_json(line, reply.url)) for line in reply.body.splitlines() if line.strip()]
+    except InputError as error:
+        raise MalformedError(str(error)) from error
+    return {required_text(entry, "vers"): entry.get("yanked") is True for entry in entries}
+
+
+_REGISTRIES = {PYPI: _yanked_releases, CARGO: _yanked_crates}

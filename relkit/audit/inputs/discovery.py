@@ -1,120 +1,183 @@
-"""Finds the lockfiles, SBOMs and manifests under a path, and reads them."""
+"""Finds the lockfiles, SBOMs and manifests under a path, reads them, and accounts for each path."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from relkit.audit.policy import Policy
+from relkit.audit.policy import PolicyFile
 from relkit.dependencies.dependency import Inventory, Package
-from relkit.dependencies.file_names import Format, format_of, format_of_named
-from relkit.dependencies.manifests import Locks
-from relkit.dependencies.reader import read_or_skip
+from relkit.dependencies.formats import format_of, format_of_named, has_mark, read_or_skip, recognise
+from relkit.dependencies.manifests import ManifestComparison
+from relkit.dependencies.readers import FileFormat
 from relkit.git.tree import Tree
+from relkit.model.report import Result, Status
 from relkit.system.errors import InputError
-from relkit.system.files import absolute
+from relkit.system.files import absolute, label
 
 MOST_FILES = 20_000
+MOST_PACKAGES = 2_000_000
+
 _INSTALLED = {"node_modules", "site-packages"}
-_MARKS = {"setup.cfg": b"_require", "setup.py": b"setup("}
+
+Formats = Mapping[Path, FileFormat | None]
 
 
 @dataclass(frozen=True)
-class Found:
+class DiscoveredFiles:
+    """The outcome of a search."""
+
+    formats: Formats
+    """Of every file that was read."""
     inventories: dict[Path, Inventory]
-    locked_manifests: list[Path]
+    """Of each lockfile, and of the part of each manifest that no lockfile holds."""
     excluded: list[Path]
     has_submodules: bool
 
+    def results(self, paths: Sequence[Path], policy: PolicyFile) -> Iterator[Result]:
+        """Report each excluded file, each that has no dependencies, and each path that gave nothing."""
+        for path in sorted((*self.excluded, *self.inventories)):
+            if rule := policy.exclusion_of(path):
+                yield Result("input", Status.IGNORED, label(path), f"excluded: {rule.reason}", label(path))
+        for inventory in self.inventories.values():
+            yield from result_if_empty(inventory)
+        covered = self._covered_paths()
+        for path in paths:
+            if path not in covered:
+                detail = "there is nothing to audit: no lockfile, manifest or SBOM here lists a package"
+                yield Result("input", Status.UNCHECKED, label(path), detail)
+
+    def _covered_paths(self) -> set[Path]:
+        """Return the files that gave something to audit, and the folders that hold them."""
+        files = [path for path, inventory in self.inventories.items() if inventory.has_content]
+        if not files:
+            return set()
+        folders = {path.parent for path in files}
+        files += [
+            path
+            for path, kind in self.formats.items()
+            if kind and kind.is_manifest and path.parent in folders
+        ]
+        # Beside others, a path whose files are all excluded has been accounted for.
+        return {place for path in (*files, *self.excluded) for place in (path, *path.parents)}
+
 
 def discover(
-    paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bool], known: Iterable[Path] = ()
-) -> Found:
-    """Those of the `known` files that exist count as found, even where a search would now pass them by."""
-    formats = {
-        path: format_of(path)
-        for path in known
-        if tree.is_file(path) and not _only_shares_the_name(path, tree)
+    paths: Iterable[Path], tree: Tree, is_excluded: Callable[[Path], bool], known: Formats | None = None
+) -> DiscoveredFiles:
+    """Find and read the files. Those `known` that exist count too, even if a search would pass them by."""
+    formats: dict[Path, FileFormat | None] = {
+        path: kind
+        for path, kind in (known or {}).items()
+        if tree.is_file(path) and (kind is None or kind.lookalike or has_mark(path, kind, tree))
     }
     has_submodules = False
     for path in paths:
         if tree.is_file(path):
-            formats |= _named(path, tree)
-        else:
-            files = tree.files(path)
-            formats = dict(_recognised(path, files, tree)) | formats
-            has_submodules |= path / ".gitmodules" in files
+            formats |= _named_file(path, tree)
+            continue
+        files = tree.files(path)
+        formats = {**recognise(_own_files(path, files), tree), **formats}
+        has_submodules |= path / ".gitmodules" in files
     if len(formats) > MOST_FILES:
         raise InputError(f"there are more than the limit of {MOST_FILES} lockfiles and manifests; name fewer")
 
     excluded = {path for path in formats if is_excluded(path)}
-    read = {path: read_or_skip(path, formats[path], tree) for path in sorted(formats.keys() - excluded)}
-    locks = Locks(formats, read)
+    included = {path: formats[path] for path in sorted(formats.keys() - excluded)}
+    read = _read_all(included, tree)
+    comparison = ManifestComparison(formats, read)
     inventories = {}
-    for path, inventory in read.items():
-        kind = formats[path]
+    for path, kind in included.items():
         if not (kind and kind.is_manifest):
-            inventories[path] = inventory
-        elif unlocked := locks.left_out_of(path, kind, inventory):
-            inventories[path] = unlocked
-    telling = {path for path, each in inventories.items() if each.packages or each.members}
-    locked = [path for path in read if (kind := formats[path]) and kind.is_manifest and path not in telling]
-    return Found(inventories, locked, sorted(excluded), has_submodules)
+            inventories[path] = read[path]
+        elif (rest := comparison.not_locked(path, kind)) and (rest.has_content or rest.caveats):
+            inventories[path] = rest
+    return DiscoveredFiles(included, inventories, sorted(excluded), has_submodules)
 
 
-def without_repeats(inventories: Collection[Inventory], policies: Sequence[Policy]) -> list[Inventory]:
-    """A requirements file that another includes is judged once, and as shipped if either ships.
+def result_if_empty(inventory: Inventory) -> Iterator[Result]:
+    """Pass a file that shows that its project has no dependencies."""
+    if inventory.members and not inventory.packages:
+        yield Result("input", Status.PASS, inventory.file, "it has no dependencies", inventory.file)
 
-    It is judged again where the other names an index, or a policy excludes only one of them.
+
+def without_repeats(inventories: Collection[Inventory], policies: Sequence[PolicyFile]) -> list[Inventory]:
+    """Keep a line that several files include in just one of them, and as shipped if any of them ships.
+
+    It is kept twice where the files name different indexes, or a policy excludes only one of them.
     """
+    shared_files = {
+        package.file
+        for inventory in inventories
+        for package in inventory.packages
+        if package.file != inventory.file
+    }
+    if not shared_files:
+        return list(inventories)
     exclusions = {
-        each.file: tuple(bool(policy.exclusion_of(absolute(Path(each.file)))) for policy in policies)
-        for each in inventories
+        inventory.file: tuple(
+            bool(policy.exclusion_of(absolute(Path(inventory.file)))) for policy in policies
+        )
+        for inventory in inventories
     }
 
-    def line(package: Package, file: str) -> Hashable:
-        return package.file, package.line, package.source, exclusions[file]
+    def identity(package: Package, holder: str) -> Hashable:
+        return package.file, package.line, package.subject, package.source, exclusions[holder]
 
-    stated = ((each, inventory.file) for inventory in inventories for each in inventory.packages)
+    def preference(held: tuple[Package, str]) -> tuple[bool, bool]:
+        package, holder = held
+        return package.development, package.file != holder
+
+    held = [(package, inventory.file) for inventory in inventories for package in inventory.packages]
     owners: dict[Hashable, str] = {}
-    for each, file in sorted(stated, key=lambda pair: (pair[0].development, pair[0].file != pair[1])):
-        owners.setdefault(line(each, file), file)
+    for package, holder in sorted(held, key=preference):
+        owners.setdefault(identity(package, holder), holder)
+
+    def is_owner(inventory: Inventory, package: Package) -> bool:
+        return owners[identity(package, inventory.file)] == inventory.file
+
     return [
         replace(
-            each,
-            dependencies=tuple(e for e in each.dependencies if owners[line(e, each.file)] == each.file),
-            skipped=tuple(e for e in each.skipped if owners[line(e, each.file)] == each.file),
+            inventory,
+            dependencies=tuple(package for package in inventory.dependencies if is_owner(inventory, package)),
+            skipped=tuple(package for package in inventory.skipped if is_owner(inventory, package)),
         )
-        for each in inventories
+        for inventory in inventories
     ]
 
 
-def _named(path: Path, tree: Tree) -> dict[Path, Format | None]:
+def _read_all(formats: Formats, tree: Tree) -> dict[Path, Inventory]:
+    """Links and includes can make a small repository list one large file any number of times."""
+    read, count = {}, 0
+    for path, kind in formats.items():
+        read[path] = read_or_skip(path, kind, tree)
+        count += len(read[path].dependencies) + len(read[path].skipped)
+        if count > MOST_PACKAGES:
+            raise InputError(f"the files list more than the limit of {MOST_PACKAGES:,} packages; name fewer")
+    return read
+
+
+def _named_file(path: Path, tree: Tree) -> dict[Path, FileFormat | None]:
     """A manifest brings the lockfiles beside it."""
-    kind = format_of_named(path)
+    kind = format_of_named(path, tree)
+    found = {path: kind}
     if kind is None or not kind.is_manifest:
-        return {path: kind}
-    beside = ((each, format_of(each)) for each in tree.files(path.parent) if each.parent == path.parent)
-    locks = {each: its for each, its in beside if its and its.family == kind.family and not its.is_manifest}
-    return {**locks, path: kind}
+        return found
+    for sibling in tree.files(path.parent):
+        other = format_of(sibling)
+        if sibling.parent != path.parent or other is None or other.is_manifest:
+            continue
+        if other.family == kind.family or sibling == kind.own_lockfile(path):
+            found[sibling] = other
+    return found
 
 
-def _recognised(folder: Path, files: list[Path], tree: Tree) -> Iterator[tuple[Path, Format]]:
-    """Less the files inside installed or vendored packages, which their project's lockfile covers."""
+def _own_files(folder: Path, files: list[Path]) -> Iterator[Path]:
+    """Leave out the files of installed or vendored packages, which their project's lockfile covers."""
     crates = {path.parent for path in files if path.name == "Cargo.toml"}
     vendored = crates & {path.parent for path in files if path.name == ".cargo-checksum.json"}
+    depth = len(folder.parts)
     for path in files:
-        if (
-            (kind := format_of(path))
-            and _INSTALLED.isdisjoint(path.relative_to(folder).parts)
-            and vendored.isdisjoint(path.parents)
-            and not _only_shares_the_name(path, tree)
+        if _INSTALLED.isdisjoint(path.parts[depth:]) and not (
+            vendored and vendored.intersection(path.parents)
         ):
-            yield path, kind
-
-
-def _only_shares_the_name(path: Path, tree: Tree) -> bool:
-    """Such as a setup.cfg that holds a linter's settings."""
-    try:
-        return path.name in _MARKS and _MARKS[path.name] not in tree.read(path)
-    except InputError:
-        return False
+            yield path

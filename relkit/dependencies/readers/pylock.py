@@ -1,65 +1,85 @@
-"""pylock.toml"""
+"""pylock.toml, the standard lockfile of PEP 751."""
 
 import re
-from collections import defaultdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from packaging import pylock
-
+from relkit.dependencies.addresses import UNSTATED, PackageSource
 from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped
 from relkit.dependencies.ecosystems import PYPI
-from relkit.dependencies.file_names import is_for_development
-from relkit.dependencies.graph import Node, assemble
-from relkit.dependencies.readers.toml_lock import read_entries
-from relkit.dependencies.shape import MalformedError, text
-from relkit.dependencies.source import UNSTATED, Source
+from relkit.dependencies.graph import LockGraph
+from relkit.dependencies.readers import FileFormat, is_for_development, read_toml_entries
+from relkit.dependencies.readers.python import with_files
+from relkit.dependencies.shape import MalformedError, Table, text
 from relkit.git.tree import Tree
 from relkit.system.files import label
+
+if TYPE_CHECKING:
+    from packaging import pylock
 
 _IN_GROUP = re.compile(r"""["']([\w.-]+)["']\s+in\s+dependency_groups""")
 
 
 def read(path: Path, tree: Tree) -> Inventory:
-    document, entries = read_entries(path, tree, "packages")
+    """Read the packages of every platform, with their graph where the file has one."""
+    from packaging import pylock
+
+    document, entries = read_toml_entries(path, tree, "packages")
     try:
         lock = pylock.Pylock.from_dict(document)
     except (pylock.PylockValidationError, RecursionError) as error:
         raise MalformedError(str(error)) from error
-    named: dict[str, list[str]] = defaultdict(list)
-    for index, entry in enumerate(lock.packages):
-        named[entry.name].append(str(index))
+    file = label(path)
+    graph = LockGraph(file, PYPI)
+    for number, entry in enumerate(lock.packages):
+        graph.register(entry.name, str(number))
+        graph.register(f"{entry.name} {entry.version}", str(number))
 
-    file, for_development = label(path), is_for_development(path)
     shipped_groups = {"main", "default", *(lock.default_groups or ())}
-    nodes = {}
-    for index, (entry, (stated, line)) in enumerate(zip(lock.packages, entries, strict=True)):
-        development = for_development or _only_in_other_groups(text(stated, "marker"), shipped_groups)
-        needs = [key for edge in entry.dependencies or () for key in named.get(text(edge, "name"), ())]
-        content = entry.name if entry.directory else _package(entry, file, line, development)
-        nodes[str(index)] = Node(content, None if entry.dependencies is None else needs)
-    return assemble(file, nodes)
+    for number, (entry, (stated, line)) in enumerate(zip(lock.packages, entries, strict=True)):
+        development = is_for_development(path) or _is_for_other_groups(text(stated, "marker"), shipped_groups)
+        needs = None
+        if entry.dependencies is not None:
+            needs = list({key for edge in entry.dependencies for key in _targets(edge, graph)})
+        if entry.directory:
+            graph.add_member(str(number), entry.name, needs, development=development)
+        else:
+            package = _package(entry, file, line, development)
+            graph.add_package(str(number), package, needs, always_installed=not development)
+    return graph.inventory()
 
 
-def _only_in_other_groups(marker: str, shipped_groups: set[str]) -> bool:
-    """True only where every alternative of the marker needs a group that is not installed by default."""
-    return all(
-        set(_IN_GROUP.findall(alternative)) - shipped_groups for alternative in re.split(r"\bor\b", marker)
-    )
+def _targets(edge: Table, graph: LockGraph) -> list[str]:
+    name = PYPI.canonical(text(edge, "name"))
+    spelling = f"{name} {text(edge, 'version')}".strip()
+    return graph.keys_named(spelling) or [graph.add_missing(name)]
 
 
-def _package(entry: pylock.Package, file: str, line: int | None, development: bool) -> Package:
+def _is_for_other_groups(marker: str, shipped_groups: set[str]) -> bool:
+    """Tell whether each alternative of the marker needs a group that is not installed by default."""
+    alternatives = re.split(r"\bor\b", marker)
+    return all(set(_IN_GROUP.findall(alternative)) - shipped_groups for alternative in alternatives)
+
+
+def _package(entry: "pylock.Package", file: str, line: int | None, development: bool) -> Package:
     source = _source(entry)
     if entry.version is None:
         return Skipped("the lockfile gives no version", file, line, PYPI, entry.name, source, development)
-    files = (each for each in (entry.archive, entry.sdist, *(entry.wheels or ())) if each)
-    hashes = tuple(f"{algorithm}:{digest}" for each in files for algorithm, digest in each.hashes.items())
-    return Dependency(PYPI, entry.name, str(entry.version), file, line, source, development, hashes)
+    files = [stated for stated in (entry.archive, entry.sdist, *(entry.wheels or ())) if stated]
+    hashes = tuple(f"{name}:{digest}" for stated in files for name, digest in stated.hashes.items())
+    package = Dependency(PYPI, entry.name, str(entry.version), file, line, source, development, hashes)
+    return with_files(package, (location or "" for stated in files for location in (stated.url, stated.path)))
 
 
-def _source(entry: pylock.Package) -> Source:
+def _source(entry: "pylock.Package") -> PackageSource:
     if vcs := entry.vcs:
-        url = vcs.url or vcs.path or ""
-        return Source.repository(url, locked=vcs.commit_id, requested=vcs.requested_revision or vcs.commit_id)
+        requested = vcs.requested_revision or vcs.commit_id
+        return PackageSource.repository(vcs.url or vcs.path or "", locked=vcs.commit_id, requested=requested)
     if entry.archive:
-        return Source.file(entry.archive.url or "")
-    return Source.registry(PYPI, entry.index) if entry.index else UNSTATED
+        return PackageSource.file(entry.archive.url or "")
+    if entry.index:
+        return PackageSource.registry(PYPI, entry.index)
+    return UNSTATED
+
+
+FORMATS = (FileFormat(r"pylock(\.[^.]+)?\.toml", "python", read),)

@@ -1,1 +1,0 @@
-"""Where licences are learnt, and whether a policy allows one."""

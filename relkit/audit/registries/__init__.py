@@ -1,1 +1,0 @@
-"""Asks registries whether a version was yanked."""
