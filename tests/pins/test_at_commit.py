@@ -87,7 +87,7 @@ def test_a_partial_clone_fetches_what_it_lacks_only_online(tmp_path, server):
     git(tmp_path, "clone", "--bare", "--filter=blob:none", f"{server.url}/acme/hello", ".")
     later = server.commit("acme/hello")
     server.requests.clear()
-    assert [check_at_commit(tmp_path, each, CI, PinPolicy()).exit_code for each in (sha, later)] == [3, 3]
+    assert [check_at_commit(tmp_path, at, CI, PinPolicy()).exit_code for at in (sha, later)] == [3, 3]
     assert server.requests == []
     assert check_at_commit(tmp_path, sha, CI, PinPolicy(), online=True).exit_code == 1
 

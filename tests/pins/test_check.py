@@ -166,6 +166,13 @@ def test_a_workflow_that_is_a_broken_link_is_unchecked(tmp_path):
     assert (".github/workflows/link.yml", "unchecked") in statuses(check(tmp_path).exits(3))
 
 
+def test_only_a_plain_folder_named_workflows_holds_workflows_itself(tmp_path):
+    write_files(tmp_path / "workflows", {"loose.yml": workflow("a/b@v1")})
+    assert statuses(check(tmp_path, "workflows")) == [("a/b@v1", "fail")]
+    write_files(tmp_path / "workflows", {CI: workflow(f"c/d@{SHA}")})
+    assert statuses(check(tmp_path, "workflows")) == [(f"c/d@{SHA}", "pass")]
+
+
 def test_a_subfolder_means_its_whole_repository_unless_it_is_named(tmp_path):
     commit(tmp_path, {CI: workflow("a/b@v1"), "tools/action.yml": composite(f"c/d@{SHA}")})
     assert [result["file"] for result in check(tmp_path / "tools").json["results"]] == [
@@ -180,7 +187,7 @@ def test_several_repositories_are_told_apart_and_keep_their_own_exceptions(tmp_p
     commit(tmp_path / "one", {CI: workflow("a/b@v1"), "relkit.toml": exception})
     commit(tmp_path / "two", {CI: workflow("a/b@v1")})
     results = check(tmp_path, "one", "two").exits(1).json["results"]
-    assert [(each["file"], each["status"]) for each in results] == [
+    assert [(result["file"], result["status"]) for result in results] == [
         (f"one/{CI}", "ignored"),
         (f"two/{CI}", "fail"),
     ]

@@ -51,7 +51,7 @@ def test_a_commit_of_any_branch_or_tag_passes(tmp_path, server):
     below_branch, tip = action(server, "a/b", NODE_ACTION + "\n"), action(server, "a/b")
     uses = [below_tag, below_branch.upper(), tip, f"a/b@{tag_object}"]
     outcome = check_online(tmp_path, workflow(*uses)).exits(0)
-    assert statuses(outcome) == [(each, "pass") for each in uses]
+    assert statuses(outcome) == [(text, "pass") for text in uses]
     assert outcome.json["not_asked"] == []
 
 
@@ -66,7 +66,7 @@ def test_a_forks_commit_fails_although_the_server_has_it(tmp_path, server, excep
 def test_a_repository_that_cannot_be_asked_is_unchecked_and_asked_once(tmp_path, server):
     uses = [f"a/gone@{SHA}", f"a/gone/sub@{SHA}"]
     assert statuses(check_online(tmp_path, workflow(*uses)).exits(3)) == [
-        (each, "unchecked") for each in uses
+        (text, "unchecked") for text in uses
     ]
     assert server.connections("a/gone") == 1
     assert statuses(check_online(tmp_path, workflow(uses[0]), "a/gone").exits(0)) == [(uses[0], "ignored")]

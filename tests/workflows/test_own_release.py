@@ -41,6 +41,6 @@ def test_it_makes_a_wheel_an_sdist_an_sbom_sums_and_provenance(tmp_path):
     made = {"SHA256SUMS", "provenance.sigstore.json", "release.json", "relkit.cdx.json"}
     assert {path.name for path in release.iterdir()} == {wheel, f"relkit-{own}.tar.gz", *made}
     assert "relkit/templates/workflows/release.yml.j2" in zipfile.ZipFile(release / wheel).namelist()
-    shipped = {each["name"] for each in json.loads((release / "relkit.cdx.json").read_text())["components"]}
+    shipped = {part["name"] for part in json.loads((release / "relkit.cdx.json").read_text())["components"]}
     assert "sigstore" in shipped
     assert "pytest" not in shipped

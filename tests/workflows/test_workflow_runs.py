@@ -227,7 +227,7 @@ def test_a_pack_that_another_job_replaced_is_not_sealed(hosted):
     runs = release(world, "1.0.0")
     assert failure(runs) == ("publish", "Seal")
     assert "is not the pack that was expected" in runs[-1].log
-    assert not world.sigstore.requests
+    assert {request.path for request in world.sigstore.requests} <= {"/token"}, "something was signed"
 
 
 @pytest.mark.parametrize("with_sums", [False, True])

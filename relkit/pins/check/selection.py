@@ -118,11 +118,13 @@ def _load_exceptions(root: Path) -> Exceptions:
 
 def _files_in(tree: DiskTree, folder: Path) -> list[RunnerFile]:
     inside = _as_prefix(folder.relative_to(tree.root))
+    # A repository that happens to be named so keeps its workflows in .github, like any other.
+    holds_loose_workflows = folder.name == "workflows" and not (folder / ".github").is_dir()
 
     def is_workflow(name: str) -> bool:
         in_this_folder = "/" not in name.removeprefix(inside)
         in_usual_place = f"/{posixpath.dirname(name)}".endswith(f"/{WORKFLOWS}")
-        return in_usual_place or (in_this_folder and folder.name == "workflows")
+        return in_usual_place or (in_this_folder and holds_loose_workflows)
 
     candidates = sorted(name for name in tree.names if name.startswith(inside) and is_yaml(name))
     return [RunnerFile(name) for name in candidates if is_action_file(name) or is_workflow(name)]
