@@ -1,8 +1,12 @@
 # For Windows PowerShell 5.1 and PowerShell 7, as a file or through iex.
 # release: hello 1.2.0 https://github.com/acme/hello
+# protocol: 2
 #
 # Installs the release named above, after checking it. Run with -Help for the options.
 # Written by relkit. Start reading at Invoke-Main, at the end.
+#
+# $Run holds the options, and what this run has found and made. Each function's comment says what it
+# reads and sets there.
 #
 # The braces keep names out of the caller's session, and make a cut download run nothing.
 try { & {
@@ -34,6 +38,7 @@ $Release = @{
   Urls = @('https://github.com/acme/hello/releases/download/v{version}')
   Channels = @('beta', 'latest')
   ChannelUrl = 'https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
+  WithdrawalsUrl = 'https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 }
 
 # Who may sign: any one of these ECDSA P-256 keys, and this workflow on this ref.
@@ -50,10 +55,10 @@ $Trust = @{
   Issuer = 'https://token.actions.githubusercontent.com'
 }
 
-$Builds = @(
+$AllBuilds = @(
   @{
     Target = 'windows-x64'; Cpu = 'x64'
-    Archive = 'hello-windows-x64.zip'; Format = 'zip'; Size = 927; Top = ''
+    Archive = 'hello-windows-x64.zip'; Format = 'zip'; Size = 927; Folder = ''
     Digest = '2f5addcd1844a595f203a43dc8e3b74c9ac3577d9d67dfa707b461388e1fa7a9'
     Programs = @('hello.exe')
     Completions = @('completions/hello.ps1')
@@ -62,6 +67,7 @@ $Builds = @(
 
 # ---- Options
 
+# Prints the help.
 function Show-Help {
   Write-Host "Installs $Name $($Release.Version)$(if ($Release.Description) { ': ' + $Release.Description })
 
@@ -77,7 +83,7 @@ function Show-Help {
   -Uninstall        Remove what was installed
 
 Channels: $($Release.Channels -join ', ')
-Targets:  $($Builds.Target -join ', ')
+Targets:  $($AllBuilds.Target -join ', ')
 HELLO_TRUSTED_ROOT names a Sigstore trusted root, to check provenance offline.
 HELLO_TIMEOUT is the seconds that a download may stall (default: 15).
 
@@ -87,6 +93,7 @@ Examples:
   $Name-update -Uninstall"
 }
 
+# Returns the options, from the script's parameters and the environment. They become $Run.
 function Read-Options {
   $isKeptCopy = [IO.Path]::GetFileName($Self.File) -eq $KeptCopy
   $options = @{
@@ -123,7 +130,7 @@ function Read-Options {
   $options
 }
 
-# ---- Messages, paths and versions
+# ---- Messages, paths, versions and programs. These neither read nor set $Run.
 
 $VersionPattern = '[0-9]+(\.[0-9]+)*([.-]?(dev|alpha|beta|rc|a|b)\.?[0-9]*)?'
 
@@ -131,9 +138,18 @@ function Write-Problem($message) { [Console]::Error.WriteLine($message) }
 function Stop-Misuse($message) { throw [ArgumentException] "$message (see -Help)" }
 function Select-First { $args | Where-Object { $_ } | Select-Object -First 1 }
 function Format-Quoted($text) { "'" + ($text -replace '[''\u2018-\u201b]', '$0$0') + "'" }
-function Get-OwnUrl($version) { $Release.Urls[0].Replace('{version}', $version) }
+function Get-OwnUrl($versionText) { $Release.Urls[0].Replace('{version}', $versionText) }
+
+# Drops the control characters, so that a server's text cannot steer the terminal.
+function Format-Printable($text) { "$text" -replace '[\p{C}\p{Zl}\p{Zp}]' }
+
+# Passes over empty and relative entries in PATH, which would run programs from the current folder.
 function Find-Program($program) {
-  (Get-Command $program -CommandType Application -ErrorAction Ignore | Select-Object -First 1).Path
+  $wholePath, $separator = $env:PATH, [IO.Path]::PathSeparator
+  try {
+    $env:PATH = @("$wholePath".Split($separator) -match '^"?([a-z]:)?[\\/]') -join $separator
+    (Get-Command $program -CommandType Application -ErrorAction Ignore | Select-Object -First 1).Path
+  } finally { $env:PATH = $wholePath }
 }
 
 # From PowerShell's current folder, which is not the process's, and with no wildcards.
@@ -143,8 +159,8 @@ function Get-FullPath($path) {
 }
 
 # Pads a version so that text order is version order.
-function ConvertTo-Sortable($version) {
-  $null = $version -match '^([0-9.]*[0-9])[.-]?([a-z]*)\.?([0-9]*)$'
+function ConvertTo-Sortable($versionText) {
+  $null = $versionText -match '^([0-9.]*[0-9])[.-]?([a-z]*)\.?([0-9]*)$'
   $phase = @{ dev = '0'; a = '1'; alpha = '1'; b = '2'; beta = '2'; rc = '3'; '' = '4' }[$Matches[2]]
   $parts = ($Matches[1].Split('.') + @('0') * 8)[0..7] + $phase + $Matches[3]
   -join ($parts | ForEach-Object { $_.PadLeft(18, '0') })
@@ -165,9 +181,10 @@ function Invoke-Program($program, $arguments) {
 
 # ---- Which build fits this machine
 
+# Whether this is Windows.
 function Test-Windows { [Environment]::OSVersion.Platform -eq 'Win32NT' }
 
-# The CPUs whose programs run here, the best first.
+# Returns the CPUs whose programs run here, the best first.
 function Get-Cpus {
   # An emulated PowerShell's variables name the emulated CPU; the registry names the real one.
   $key = 'HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Control\Session Manager\Environment'
@@ -180,16 +197,17 @@ function Get-Cpus {
   }
 }
 
+# Returns the best build for this machine. Reads $Run.Target.
 function Select-Build {
-  $targets = $Builds.Target -join ', '
+  $targets = $AllBuilds.Target -join ', '
   if ($Run.Target) {
-    foreach ($build in $Builds) { if ($build.Target -eq $Run.Target) { return $build } }
+    foreach ($build in $AllBuilds) { if ($build.Target -eq $Run.Target) { return $build } }
     Stop-Misuse "this installer has no build '$($Run.Target)', only $targets"
   }
   $cpus = @(Get-Cpus)
   if (-not $cpus) { throw "this installer is for Windows ($targets); on other systems, use install.sh" }
   foreach ($cpu in $cpus) {
-    foreach ($build in $Builds) { if ($build.Cpu -eq $cpu) { return $build } }
+    foreach ($build in $AllBuilds) { if ($build.Cpu -eq $cpu) { return $build } }
   }
   throw "$Name $($Release.Version) has no build for windows $($cpus[0]).`nThere are builds for $targets; -Target picks one."
 }
@@ -198,22 +216,22 @@ function Select-Build {
 
 $SmallFile = 4MB
 
-# HTTPS, or HTTP that never leaves this machine.
+# Whether the address is HTTPS, or HTTP that never leaves this machine.
 function Test-Secure([string] $url) {
   $url -match '^https://.|^http://(localhost|127(\.[0-9]{1,3}){3}|\[::1\])(:[0-9]+)?(/|$)'
 }
 
 # Runs the step with each source in turn, until one serves good files.
-function Invoke-FromAny($sources, $step) {
+function Invoke-FromAny($candidates, $step) {
   $problem = $null
-  foreach ($source in $sources) {
+  foreach ($source in $candidates) {
     if ($problem) { Write-Problem "error: $problem" }
     try { return & $step $source } catch { $problem = $_.Exception.Message }
   }
   throw "$problem`nerror: nothing was installed"
 }
 
-# Copies a file of the source to the work folder, and returns its path there.
+# Copies a file of the source to $Run.Work, and returns its path there.
 function Get-File($source, $file, $limit) {
   $path = [IO.Path]::Combine($Run.Work, $file)
   $address = "$($source.TrimEnd('/'))/$file"
@@ -225,22 +243,23 @@ function Get-File($source, $file, $limit) {
     } catch {
       $cause = $_.Exception.GetBaseException()
       if ($attempt -eq 3 -or $cause -is [IO.InvalidDataException] -or -not $source.Contains('://')) {
-        throw "cannot get ${address}: $($cause.Message)"
+        throw "cannot get ${address}: $(Format-Printable $cause.Message)"
       }
     }
     Start-Sleep -Seconds 1
   }
 }
 
-# What another try would not change.
+# Throws a fault that another try would not change.
 function Stop-Download($message) { throw [IO.InvalidDataException] $message }
 
+# Returns the task's result. Reads $Run.Timeout.
 function Wait-Answer($task) {
   if (-not $task.Wait(1000 * $Run.Timeout)) { throw "no answer for $($Run.Timeout) seconds" }
   $task.Result
 }
 
-# Follows redirects itself, so as to judge each one.
+# Downloads to a file. Follows redirects itself, so as to judge each one.
 function Save-Download([uri] $address, $path, $limit) {
   foreach ($hop in 1..10) {
     $client = New-Client $address
@@ -264,9 +283,11 @@ function Save-Download([uri] $address, $path, $limit) {
   Stop-Download 'too many redirects'
 }
 
+# Copies a stream to a file, and gives up below 100 bytes a second. Reads $Run.Timeout.
 function Save-Stream($stream, $path, $limit) {
   $buffer = [byte[]]::new(1MB)
   $output = [IO.File]::Create($path)
+  $clock, $sizeThen = [Diagnostics.Stopwatch]::StartNew(), 0
   try {
     while ($true) {
       try { $count = Wait-Answer $stream.ReadAsync($buffer, 0, $buffer.Length) }
@@ -274,11 +295,15 @@ function Save-Stream($stream, $path, $limit) {
       if (-not $count) { return }
       if ($output.Length + $count -gt $limit) { Stop-Download "it is larger than $limit bytes" }
       $output.Write($buffer, 0, $count)
+      if ($clock.Elapsed.TotalSeconds -lt $Run.Timeout) { continue }
+      if ($output.Length - $sizeThen -lt 100 * $Run.Timeout) { throw 'the download broke off (too slow)' }
+      $clock.Restart()
+      $sizeThen = $output.Length
     }
   } finally { $stream.Dispose(); $output.Dispose() }
 }
 
-# Windows PowerShell reads no proxy variables, and may have TLS 1.2 turned off.
+# Returns an HTTP client. Windows PowerShell reads no proxy variables, and may have TLS 1.2 turned off.
 function New-Client([uri] $address) {
   if ($PSVersionTable.PSVersion.Major -lt 6) { Add-Type -AssemblyName System.Net.Http }
   if ([int] [Net.ServicePointManager]::SecurityProtocol) {
@@ -305,6 +330,7 @@ function Write-Check($check, $result) { Write-Host ('  {0,-11} {1}' -f $check, $
 function ConvertTo-Hex($bytes) { -join ($bytes | ForEach-Object { $_.ToString('x2') }) }
 function ConvertFrom-Hex($hex) { , [byte[]] ([regex]::Matches($hex, '..') | ForEach-Object { [Convert]::ToByte($_.Value, 16) }) }
 
+# Returns a file's digest in hex.
 function Get-Sha256($path) {
   $stream = [IO.File]::OpenRead($path)
   try { ConvertTo-Hex ([Security.Cryptography.SHA256]::Create().ComputeHash($stream)) } finally { $stream.Dispose() }
@@ -320,12 +346,13 @@ function Assert-Listed($source, $sums, $file, $digest) {
   }
 }
 
+# Says that a check did not run, or refuses where checks are required. Reads $Run.Provenance.
 function Skip-Check($check, $reason) {
   if ($Run.Provenance -eq 'require') { throw "-Provenance require: cannot check the ${check}: $reason" }
   Write-Check $check "not checked: $reason"
 }
 
-# Confirm-Signature and Confirm-Provenance throw when a check fails, and return true when one passes.
+# Throws unless a trusted key signed the sums, or nothing can check that. Returns true if one did.
 function Confirm-Signature($source, $sums) {
   if (-not $Trust.PublicKeys) { return Write-Check signature 'not checked: this project does not sign with a key' }
   if (-not ('Security.Cryptography.ECParameters' -as [type])) { return Skip-Check signature 'it takes .NET 4.7 or later' }
@@ -341,6 +368,7 @@ function Confirm-Signature($source, $sums) {
   throw "the signature of SHA256SUMS from $source is not by a key that this installer trusts"
 }
 
+# Whether this key made the signature; says so if it did.
 function Test-SignedBy($key, $signature, $sums) {
   $pair = ConvertFrom-Der ([IO.File]::ReadAllBytes($signature))
   if (-not $pair) { return $false }
@@ -370,14 +398,18 @@ function ConvertFrom-Der($der) {
   if ($at -eq $der.Length -and $pair.Length -eq 128) { $pair }
 }
 
-function Confirm-Provenance($source, $sums, $version) {
+# Throws unless the trusted workflow attested the sums, or nothing can check that. Returns true if it did.
+function Confirm-Provenance($source, $sums, $versionText) {
   $verifier = Find-Verifier
   if (-not $verifier) { return Skip-Check provenance 'it takes a recent gh, cosign or relkit' }
   $bundle = Get-File $source provenance.sigstore.json $SmallFile
-  $ref = $Trust.Ref.Replace('{version}', $version)
+  $ref = $Trust.Ref.Replace('{version}', $versionText)
   $result = Invoke-Program (Find-Program $verifier) (Get-VerifierArguments $verifier $sums $bundle $ref)
+  if ($result.Passed -and $verifier -eq 'cosign' -and -not (Test-SlsaProvenance $bundle)) {
+    $result = @{ Passed = $false; Lines = 'the statement is not SLSA provenance' }
+  }
   if (-not $result.Passed) {
-    $result.Lines | Select-Object -Last 8 | Where-Object { $_ } | ForEach-Object { Write-Problem "    $_" }
+    $result.Lines | Select-Object -Last 8 | Where-Object { $_ } | ForEach-Object { Write-Problem "    $(Format-Printable $_)" }
     throw ("$verifier did not accept the provenance from $source as that of $($Trust.Workflow) on $ref.`n" +
       'If this machine is offline, set HELLO_TRUSTED_ROOT to a Sigstore trusted root.')
   }
@@ -385,7 +417,16 @@ function Confirm-Provenance($source, $sums, $version) {
   $true
 }
 
-# Older versions, and other programs of the same name, lack these options.
+# cosign accepts any kind of statement, whatever --type says.
+function Test-SlsaProvenance($bundle) {
+  try {
+    $payload = ([IO.File]::ReadAllText($bundle) | ConvertFrom-Json).dsseEnvelope.payload
+    $statement = [Text.Encoding]::UTF8.GetString([Convert]::FromBase64String($payload)) | ConvertFrom-Json
+    'https://slsa.dev/provenance/v1' -ceq $statement.predicateType
+  } catch { $false }
+}
+
+# Returns the first verifier on this machine. Older versions, and other programs of the same name, lack these options.
 function Find-Verifier {
   function Test-Offers($program, $command, $option) {
     (Find-Program $program) -and (Invoke-Program (Find-Program $program) "$command --help".Split(' ')).Lines -match $option
@@ -395,7 +436,8 @@ function Find-Verifier {
   if (Test-Offers relkit 'verify' '--signer-workflow') { return 'relkit' }
 }
 
-# gh reads one root a line, as it writes them; cosign reads only one, and gh puts Sigstore's own first.
+# Writes the roots in $Run.TrustedRoot to $Run.Work, one a line, as gh reads them. cosign reads only one,
+# and gh puts Sigstore's own first.
 function Save-Roots([switch] $FirstOnly) {
   $roots = [IO.File]::ReadAllText($Run.TrustedRoot).Trim() -replace '\s*\n\s*' -split '(?<=\})(?=\{)'
   $path = [IO.Path]::Combine($Run.Work, 'roots.jsonl')
@@ -403,19 +445,20 @@ function Save-Roots([switch] $FirstOnly) {
   $path
 }
 
+# Returns the verifier's command line. Reads $Run.TrustedRoot.
 function Get-VerifierArguments($verifier, $sums, $bundle, $ref) {
-  $repo = $Release.Repository -replace '^\w+://[^/]+/'
+  $ownerAndName = $Release.Repository -replace '^\w+://[^/]+/'
   $identity = "$($Release.Repository)/$($Trust.Workflow)@$ref"
   switch ($verifier) {
     'gh' {
-      'attestation', 'verify', $sums, '--bundle', $bundle, '--hostname', 'github.com', '--repo', $repo
+      'attestation', 'verify', $sums, '--bundle', $bundle, '--hostname', 'github.com', '--repo', $ownerAndName
       '--cert-identity', $identity, '--source-ref', $ref, '--cert-oidc-issuer', $Trust.Issuer
       if ($Run.TrustedRoot) { '--custom-trusted-root', (Save-Roots) }
     }
     'cosign' {
       'verify-blob-attestation', '--bundle', $bundle, '--new-bundle-format', '--type', 'slsaprovenance1'
       '--certificate-identity', $identity, '--certificate-oidc-issuer', $Trust.Issuer
-      '--certificate-github-workflow-repository', $repo, '--certificate-github-workflow-ref', $ref
+      '--certificate-github-workflow-repository', $ownerAndName, '--certificate-github-workflow-ref', $ref
       if ([IO.File]::ReadAllText($bundle).Contains('signedTimestamp')) { '--use-signed-timestamps' }
       if ($Run.TrustedRoot) { '--trusted-root', (Save-Roots -FirstOnly) }
       $sums
@@ -428,65 +471,205 @@ function Get-VerifierArguments($verifier, $sums, $bundle, $ref) {
   }
 }
 
-# ---- Files and the receipt
+# ---- The folder, and one run at a time in it
 
-$ReceiptFile = ".$Name-receipt.json"
-# With a name of its own, or PowerShell would prefer it to the .cmd file and then refuse to run a script.
-$KeptCopy = ".$Name-update.ps1"
-# The goto ends the batch file at once, so that it may be replaced or removed while the script runs.
-$Launcher = "@goto #end 2>NUL || title %COMSPEC% & powershell -NoProfile -ExecutionPolicy Bypass -File `"%~dp0$KeptCopy`" %*`r`n"
-
+# Returns the full path of a file in $Run.Dir.
 function Join-Dir($file) { [IO.Path]::GetFullPath([IO.Path]::Combine($Run.Dir, $file)) }
 
+# Returns the folder to install in. Reads $Run.Dir and $Run.Update.
 function Select-Folder {
-  $updater = if ($Run.Update -or $Uninstall) { Find-Program "$Name-update" }
-  $local = Select-First $env:LOCALAPPDATA ([Environment]::GetFolderPath('LocalApplicationData'))
-  $folder = if ($Run.Dir) { $Run.Dir }
-    elseif ($updater) { [IO.Path]::GetDirectoryName($updater) }
-    elseif ($local) { [IO.Path]::Combine($local, 'Programs', $Name) }
-    else { Stop-Misuse 'there is no home folder; choose a folder with -Dir' }
+  $folder = $Run.Dir
+  if (-not $folder -and ($Run.Update -or $Uninstall)) {
+    $updater = Find-Program "$Name-update"
+    if ($updater) { $folder = [IO.Path]::GetDirectoryName($updater) }
+  }
+  if (-not $folder) {
+    $local = Select-First $env:LOCALAPPDATA ([Environment]::GetFolderPath('LocalApplicationData'))
+    if (-not $local) { Stop-Misuse 'there is no home folder; choose a folder with -Dir' }
+    $folder = [IO.Path]::Combine($local, 'Programs', $Name)
+  }
   (Get-FullPath $folder) -replace '(?<=[^:\\/])[\\/]+$'
 }
 
-function Read-Receipt {
-  $path = Join-Dir $ReceiptFile
-  if (-not [IO.File]::Exists($path)) { return }
-  $receipt = try { [IO.File]::ReadAllText($path) | ConvertFrom-Json } catch { $null }
-  if (-not $receipt.version) { throw "$path is damaged; delete it, and install again" }
-  $receipt
+# Waits until no other run uses $Run.Dir, then reads the receipt. The system frees the lock of a killed run.
+# Reads $FolderLockedByCaller, from an installer that handed over to this one. Sets $Run.Lock and $Run.Receipt.
+function Lock-Folder {
+  for ($waited = 0; -not $Run.Lock -and $FolderLockedByCaller -ne $Run.Dir; $waited++) {
+    try {
+      New-Folder $Run.Dir
+      $path = Join-Dir ".$Name-install.lock"
+      $Run.Lock = [IO.FileStream]::new($path, 'OpenOrCreate', 'ReadWrite', 'None', 1, [IO.FileOptions]::DeleteOnClose)
+    } catch {
+      # These mean "in use". After any other fault nothing can be installed, but an uninstall may still work.
+      if (($_.Exception.GetBaseException().HResult -band 0xffff) -notin 11, 32, 33) { break }
+      if ($waited -ge $Run.Timeout) { throw "another installer of $Name is at work in $($Run.Dir); try again when it has ended" }
+      if (-not $waited) { Write-Host "Waiting for another installer of $Name" }
+      Start-Sleep -Seconds 1
+    }
+  }
+  $Run.Receipt = Read-Receipt
 }
 
-# Notes each folder that it makes, the deepest first.
+# Makes a folder and its parents. Adds each to $Run.MadeFolders, the deepest first.
 function New-Folder($folder) {
   if (-not $folder -or [IO.Directory]::Exists($folder)) { return }
   New-Folder ([IO.Path]::GetDirectoryName($folder))
   $null = [IO.Directory]::CreateDirectory($folder)
-  $Run.Made = @($folder) + $Run.Made
+  $Run.MadeFolders = @($folder) + $Run.MadeFolders
 }
 
+# Removes those of the folders that are empty.
 function Remove-Empty($folders) {
   foreach ($folder in $folders) { try { [IO.Directory]::Delete($folder) } catch { continue } }
 }
 
+# Replaces the work folder by a new one in this parent. Sets $Run.Work.
 function New-WorkFolder($parent, $option) {
-  Clear-Work $parent
+  Remove-Work $parent
   $Run.Work = [IO.Path]::Combine($parent, ".$Name-install.$PID.$([guid]::NewGuid().ToString('N'))")
   try { New-Folder $parent; $null = [IO.Directory]::CreateDirectory($Run.Work) }
   catch { throw "cannot write to $parent; choose another folder with $option" }
 }
 
-# Also clears away, from this folder, what killed runs and replaced programs left.
-function Clear-Work($parent) {
+# Removes $Run.Work, and what killed runs and replaced programs left in this parent.
+function Remove-Work($parent) {
   $others = if ([IO.Directory]::Exists($parent)) { [IO.Directory]::GetDirectories($parent, ".$Name-install.*") }
   $stale = $others | Where-Object {
     $_ -match '\.([0-9]{1,9})\.[0-9a-f]{32}$' -and -not (Get-Process -Id $Matches[1] -ErrorAction Ignore)
   }
   foreach ($folder in @($Run.Work) + $stale) { try { [IO.Directory]::Delete($folder, $true) } catch { continue } }
-  Remove-Empty $Run.Made
-  $Run.Work, $Run.Made = $null, @()
 }
 
-# Returns the folder that holds the programs.
+# Removes what this run has not put to use. Reads $Run.Work, $Run.Lock and $Run.MadeFolders.
+function Close-Run {
+  Remove-Work
+  if ($Run.Lock) { $Run.Lock.Dispose() }
+  Remove-Empty $Run.MadeFolders
+}
+
+# ---- The receipt, and the user's own files
+
+$ReceiptFile = ".$Name-receipt.json"
+
+# Returns the receipt in $Run.Dir, if any. Refuses one that this script does not understand.
+function Read-Receipt {
+  $path = Join-Dir $ReceiptFile
+  if (-not [IO.File]::Exists($path)) { return }
+  $receipt = try { [IO.File]::ReadAllText($path) | ConvertFrom-Json } catch { $null }
+  if (($receipt.schema -as [double]) -gt 1) {
+    throw "$path is from a later installer, so nothing was changed; use that one, or $(Join-Dir $LauncherFile)"
+  }
+  if ($receipt.schema -ne 1 -or -not $receipt.version) { throw "$path is damaged; delete it, and install again" }
+  $receipt
+}
+
+# Returns the digests of what earlier runs installed. Reads $Run.Receipt.
+function Get-OldDigests {
+  if (-not $Run.Receipt) {
+    # An uninstall that was stopped at its very end leaves only the updater.
+    if (Get-VersionOf (Join-Dir $KeptCopy)) { Get-Sha256 (Join-Dir $KeptCopy) }
+    return ConvertTo-Hex ([Security.Cryptography.SHA256]::Create().ComputeHash([Text.Encoding]::ASCII.GetBytes($Launcher)))
+  }
+  if ($null -ne $Run.Receipt.sha256) { return $Run.Receipt.sha256 }
+  # The first installers recorded no digests. They wrote the receipt last, so a newer file is the user's,
+  # unless its time is in whole seconds: that of a zip, which has no time zone, may lie hours ahead.
+  $installedAt = [IO.File]::GetLastWriteTimeUtc((Join-Dir $ReceiptFile))
+  foreach ($file in $Run.Receipt.files) {
+    if (-not [IO.File]::Exists((Join-Dir $file)) -or (Test-Link (Join-Dir $file))) { continue }
+    $writtenAt = [IO.File]::GetLastWriteTimeUtc((Join-Dir $file))
+    if ($writtenAt -le $installedAt -or -not ($writtenAt.Ticks % [timespan]::TicksPerSecond)) { Get-Sha256 (Join-Dir $file) }
+  }
+}
+
+# Returns the new receipt. Reads the options in $Run, $Run.Receipt and $Run.MadeFolders.
+function New-Receipt($files, $digests, $addsToPath) {
+  $toFollow = $Run.Channel
+  if ($Run.Version -or $Run.Update) { $toFollow = Select-First $toFollow $Run.Receipt.channel }
+  [ordered] @{
+    schema = 1
+    version = $Release.Version
+    channel = "$toFollow"
+    target = "$($Run.Target)"
+    require = $Run.Provenance -eq 'require'
+    noModifyPath = $Run.NoModifyPath
+    addedToPath = $addsToPath -or $Run.Receipt.addedToPath
+    files = [string[]] $files
+    sha256 = [string[]] $digests
+    folders = @($Run.MadeFolders + $Run.Receipt.folders | Where-Object { $_ })
+  }
+}
+
+# Writes the receipt that holds while files change. It owns the old files too, so that the next run can
+# finish after a kill. Reads $Run.Receipt and $Run.OldDigests.
+function Save-Unfinished($receipt, $path) {
+  $unfinished = [ordered] @{}
+  foreach ($field in ([pscustomobject] $receipt).PSObject.Properties) { $unfinished[$field.Name] = $field.Value }
+  $unfinished.unfinished = $true
+  $unfinished.files = [string[]] @(@($receipt.files) + $Run.Receipt.files | Where-Object { $_ } | Select-Object -Unique)
+  $unfinished.sha256 = [string[]] @(@($receipt.sha256) + $Run.OldDigests | Where-Object { $_ } | Select-Object -Unique)
+  [IO.File]::WriteAllText($path, (ConvertTo-Json $unfinished))
+}
+
+# Whether the path is a symbolic link.
+function Test-Link($path) { (Get-Item -LiteralPath $path -Force -ErrorAction Ignore).LinkType -eq 'SymbolicLink' }
+
+# Whether something is there that no installer put there. Reads $Run.OldDigests.
+function Test-UsersFile($path) {
+  if ([IO.Directory]::Exists($path) -or (Test-Link $path)) { return $true }
+  [IO.File]::Exists($path) -and (Get-Sha256 $path) -notin $Run.OldDigests
+}
+
+# Returns the name of a file's backup with this number. PATH passes over it.
+function Get-BackupName($path, $number) {
+  [IO.Path]::Combine([IO.Path]::GetDirectoryName($path), ".$([IO.Path]::GetFileName($path)).before-$Name.$number")
+}
+
+# Returns a file's backups, the oldest first. They are found by name, as an earlier installer would drop
+# them from the receipt.
+function Get-Backups($path) {
+  foreach ($number in 1..99) {
+    $backup = Get-BackupName $path $number
+    if ([IO.File]::Exists($backup)) { $backup }
+  }
+}
+
+# Returns the name for a file's next backup.
+function Get-NextBackup($path) {
+  $number = 1 + [int] ("$(Get-Backups $path)" -replace '^.*\.')
+  if ($number -gt 99) { throw "cannot keep your $path aside" }
+  Get-BackupName $path $number
+}
+
+# Says where a file of the user's went.
+function Write-Kept($path, $backup) {
+  Write-Problem "warning: $path is not from this installer. It is kept as $backup, and an uninstall brings it back"
+}
+
+# Removes an installed file, and brings back what it replaced. A file that the user put there since is left.
+function Remove-Installed($path) {
+  try {
+    if (Test-UsersFile $path) {
+      Write-Problem "warning: left $path, which is not the file that was installed"
+    } else {
+      if ([IO.File]::Exists($path)) { [IO.File]::Delete($path) }
+      $backup = Get-Backups $path | Select-Object -Last 1
+      if ($backup) { [IO.File]::Move($backup, $path); Write-Host "Brought back your $path" }
+    }
+  } catch { throw "cannot remove $path; if it is running, close it and try again" }
+  foreach ($backup in Get-Backups $path) { Write-Problem "warning: an earlier file of yours stays in $backup" }
+}
+
+# ---- Installing and removing files
+
+# With a name of its own, or PowerShell would prefer it to the .cmd file and then refuse to run a script.
+$KeptCopy = ".$Name-update.ps1"
+$LauncherFile = "$Name-update.cmd"
+# The goto ends the batch file at once, so that it may be replaced or removed while the script runs.
+# PowerShell is named in full, as cmd looks in the current folder first.
+$Launcher = '@goto #end 2>NUL || title %COMSPEC% & "%SystemRoot%\System32\WindowsPowerShell\v1.0\powershell.exe" ' +
+  "-NoProfile -ExecutionPolicy Bypass -File `"%~dp0$KeptCopy`" %*`r`n"
+
+# Unpacks the archive in $Run.Work, and returns the folder that holds the programs.
 function Expand-Build($build) {
   $archive, $folder = [IO.Path]::Combine($Run.Work, $build.Archive), [IO.Path]::Combine($Run.Work, 'files')
   $null = [IO.Directory]::CreateDirectory($folder)
@@ -500,75 +683,113 @@ function Expand-Build($build) {
     $result = Invoke-Program $tar @('-xzof', $archive, '-C', $folder)
     if (-not $result.Passed) { throw "$($result.Lines)" }
   }
-  [IO.Path]::Combine($folder, $build.Top)
+  [IO.Path]::Combine($folder, $build.Folder)
 }
 
-function Move-IntoPlace($staged, $path) {
+# Renames a file into place. What was there gets the name in $aside.
+function Move-IntoPlace($staged, $path, $aside) {
   if (-not [IO.File]::Exists($path)) { return [IO.File]::Move($staged, $path) }
-  try { [IO.File]::Replace($staged, $path, [NullString]::Value) } catch {
-    # Windows lets a running program be renamed, but not replaced.
-    [IO.File]::Move($path, "$staged.old")
-    try { [IO.File]::Move($staged, $path) } catch { [IO.File]::Move("$staged.old", $path); throw }
-  }
+  if (-not (Test-Link $path)) { try { return [IO.File]::Replace($staged, $path, $aside) } catch { } }
+  # Windows lets a running program be renamed, but not replaced.
+  [IO.File]::Move($path, $aside)
+  try { [IO.File]::Move($staged, $path) } catch { [IO.File]::Move($aside, $path); throw }
 }
 
-# Nothing is replaced until every file is in the work folder. The receipt comes last.
+# Moves all the files from the stage into $Run.Dir, or none. The user's own go to a backup.
+function Switch-Files($stage, $files) {
+  $done = @()
+  try {
+    foreach ($file in $files) {
+      $move = @{ Staged = "$stage/$file"; Path = Join-Dir $file; Aside = "$stage/$file.old" }
+      $move.IsUsers = $file -ne $ReceiptFile -and (Test-UsersFile $move.Path)
+      if ($move.IsUsers) { $move.Aside = Get-NextBackup $move.Path }
+      Move-IntoPlace $move.Staged $move.Path $move.Aside
+      $done = @($move) + $done
+    }
+  } catch {
+    throw "cannot replace $($move.Path), so the old files stay: $($_.Exception.GetBaseException().Message)"
+  } finally {
+    # Here and not above, so that it runs after Ctrl+C too.
+    if ($done.Count -lt $files.Count) {
+      foreach ($move in $done) {
+        if ([IO.File]::Exists($move.Aside)) { Move-IntoPlace $move.Aside $move.Path $move.Staged }
+        else { [IO.File]::Delete($move.Path) }
+      }
+    }
+  }
+  foreach ($move in $done) { if ($move.IsUsers) { Write-Kept $move.Path $move.Aside } }
+}
+
+# Writes every file in the work folder, and only then renames any into place. This script never replaces
+# a later release's. Reads $Run.Dir, $Run.Work and $Run.Receipt. Sets $Run.OldDigests.
 function Install-Files($build, $addsToPath) {
   try { $stage = Expand-Build $build }
   catch { throw "cannot unpack $($build.Archive) in $($Run.Dir): $($_.Exception.GetBaseException().Message)" }
-  $moves = $build.Programs + $build.Completions + "$Name-update.cmd"
-  $files = $moves + $KeptCopy
-  [IO.File]::WriteAllText("$stage/$Name-update.cmd", $Launcher)
-  $kept = Get-VersionOf (Join-Dir $KeptCopy)
-  if (-not $kept -or -not (Test-Older $Release.Version $kept)) {
+  $Run.OldDigests = @(Get-OldDigests)
+  $staged = @($LauncherFile) + $build.Programs + $build.Completions
+  $placed, $digests = ($staged + $KeptCopy), @()
+  [IO.File]::WriteAllText("$stage/$LauncherFile", $Launcher)
+  $keptVersion = Get-VersionOf (Join-Dir $KeptCopy)
+  if ($keptVersion -and (Test-Older $Release.Version $keptVersion) -and -not (Test-UsersFile (Join-Dir $KeptCopy))) {
+    $digests += Get-Sha256 (Join-Dir $KeptCopy)
+  } else {
     [IO.File]::WriteAllText("$stage/$KeptCopy", $Self.Ast.Extent.StartScriptPosition.GetFullScript())
-    $moves += $KeptCopy
+    $staged = @($KeptCopy) + $staged
   }
-  foreach ($file in $moves) {
+  foreach ($file in $staged) {
     if (-not [IO.File]::Exists("$stage/$file") -or [IO.Directory]::Exists((Join-Dir $file))) { throw "cannot write $(Join-Dir $file)" }
     New-Folder ([IO.Path]::GetDirectoryName((Join-Dir $file)))
+    $digests += Get-Sha256 "$stage/$file"
   }
-  $receipt = [ordered] @{
-    schema = 1
-    version = $Release.Version
-    channel = "$(Select-First $Run.Channel $(if ($Run.Version -or $Run.Update) { $Run.Receipt.channel }))"
-    target = "$($Run.Target)"
-    require = $Run.Provenance -eq 'require'
-    noModifyPath = $Run.NoModifyPath
-    addedToPath = $addsToPath -or $Run.Receipt.addedToPath
-    files = $files
-    folders = @($Run.Made + $Run.Receipt.folders | Where-Object { $_ })
-  }
-  [IO.File]::WriteAllText("$stage/$ReceiptFile", (ConvertTo-Json $receipt))
-  foreach ($file in $moves + $ReceiptFile) { Move-IntoPlace "$stage/$file" (Join-Dir $file) }
-  foreach ($file in $Run.Receipt.files) { if ($file -notin $files) { Remove-File $file } }
+  $receipt = New-Receipt $placed $digests $addsToPath
+  [IO.File]::WriteAllText("$($Run.Work)/finished", (ConvertTo-Json $receipt))
+  Save-Unfinished $receipt "$stage/$ReceiptFile"
+  Switch-Files $stage (@($ReceiptFile) + $staged)
+  foreach ($file in $Run.Receipt.files) { if ($file -notin $placed) { Remove-Installed (Join-Dir $file) } }
+  Move-IntoPlace "$($Run.Work)/finished" (Join-Dir $ReceiptFile) "$($Run.Work)/unfinished"
 }
 
-function Remove-File($file) {
-  try { if ([IO.File]::Exists((Join-Dir $file))) { [IO.File]::Delete((Join-Dir $file)) } }
-  catch { throw "cannot remove $(Join-Dir $file); if it is running, close it and try again" }
-}
-
+# The updater goes last, so an uninstall that was stopped can be run again.
+# Reads $Run.Dir and $Run.Receipt. Sets $Run.OldDigests.
 function Uninstall-Release {
-  foreach ($file in @($Run.Receipt.files)) { Remove-File $file }
-  if ($Run.Receipt.addedToPath) { Set-UserPath (Remove-PathEntry (Get-UserPath) $Run.Dir) }
-  Remove-File $ReceiptFile
-  Clear-Work $Run.Dir
+  $Run.OldDigests = @(Get-OldDigests)
+  if ($Run.Receipt) {
+    $receiptPath = Join-Dir $ReceiptFile
+    try {
+      Save-Unfinished $Run.Receipt "$receiptPath.new"
+      [IO.File]::Replace("$receiptPath.new", $receiptPath, [NullString]::Value)
+    } catch {
+      # A full disk must not stop an uninstall.
+      if ([IO.File]::Exists("$receiptPath.new")) { [IO.File]::Delete("$receiptPath.new") }
+    }
+    foreach ($file in $Run.Receipt.files) { if ($file -notin $LauncherFile, $KeptCopy) { Remove-Installed (Join-Dir $file) } }
+    if ($Run.Receipt.addedToPath) { Set-UserPath (Remove-PathEntry (Get-UserPath) $Run.Dir) }
+    Remove-Work $Run.Dir
+    Remove-Empty $Run.Receipt.folders
+    [IO.File]::Delete($receiptPath)
+  }
+  Remove-Installed (Join-Dir $LauncherFile)
+  Remove-Installed (Join-Dir $KeptCopy)
+  Close-Run
   Remove-Empty $Run.Receipt.folders
-  Write-Host "Removed $Name $($Run.Receipt.version) from $($Run.Dir)"
+  if ($Run.Receipt) { Write-Host "Removed $Name $($Run.Receipt.version) from $($Run.Dir)" }
+  else { Write-Host "Removed the updater of $Name from $($Run.Dir); no receipt lists other files" }
 }
 
 # ---- PATH
 
+# Whether this value of PATH has the folder.
 function Test-PathEntry([string] $path, $folder, $separator = ';') {
   $entries = $path -split $separator | ForEach-Object { [Environment]::ExpandEnvironmentVariables($_).Trim('"').TrimEnd('\', '/') }
   $folder.TrimEnd('\', '/') -in $entries
 }
 
+# Returns this value of PATH with the folder in it.
 function Add-PathEntry([string] $path, $folder) {
   if (Test-PathEntry $path $folder) { $path } elseif ($path) { "$folder;$path" } else { $folder }
 }
 
+# Returns this value of PATH without the folder.
 function Remove-PathEntry([string] $path, $folder) { @($path.Split(';') | Where-Object { $_ -ne $folder }) -join ';' }
 
 # Read and written unexpanded, so that entries such as %USERPROFILE%\bin stay as they are.
@@ -576,19 +797,33 @@ function Get-UserPath {
   [Microsoft.Win32.Registry]::CurrentUser.CreateSubKey('Environment').GetValue('Path', '', 'DoNotExpandEnvironmentNames')
 }
 
+# Writes the user's PATH to the registry.
 function Set-UserPath([string] $path) {
   [Microsoft.Win32.Registry]::CurrentUser.CreateSubKey('Environment').SetValue('Path', $path, 'ExpandString')
   # Removing any variable, even one that is not there, makes .NET tell running programs to read them all again.
   [Environment]::SetEnvironmentVariable("$Name-installer", [NullString]::Value, 'User')
 }
 
+# Whether this terminal's PATH has $Run.Dir.
 function Test-OnPath { Test-PathEntry $env:PATH $Run.Dir ([IO.Path]::PathSeparator) }
 
+# Whether the user's PATH is to get $Run.Dir. Reads $Run.NoModifyPath.
 function Test-AddsToPath {
   (Test-Windows) -and -not ($Run.NoModifyPath -or $env:GITHUB_PATH -or $Run.Dir.Contains(';') -or
     (Test-PathEntry "$(Get-UserPath);$([Environment]::GetEnvironmentVariable('Path', 'Machine'))" $Run.Dir))
 }
 
+# Appends a line, whole or not at all: a full disk may take half of it.
+function Add-Line($path, $line) {
+  $bytes = [Text.Encoding]::UTF8.GetBytes("$line`n")
+  $stream = [IO.FileStream]::new($path, 'OpenOrCreate', 'Write', 'Read', 1)
+  $oldSize = $stream.Seek(0, 'End')
+  try { $stream.Write($bytes, 0, $bytes.Length) }
+  catch { $stream.SetLength($oldSize); throw "cannot write $path" }
+  finally { $stream.Dispose() }
+}
+
+# Adds $Run.Dir to PATH as planned, and says how to run the program. Reads $Run.NoModifyPath.
 function Add-ToPath($build, $addsToPath) {
   if ($addsToPath) {
     Set-UserPath (Add-PathEntry (Get-UserPath) $Run.Dir)
@@ -596,7 +831,7 @@ function Add-ToPath($build, $addsToPath) {
     Write-Host 'Added it to your PATH; terminals that you open from now on will find it'
   } elseif ($env:GITHUB_PATH -and -not $Run.NoModifyPath) {
     if (-not [IO.File]::Exists($env:GITHUB_PATH) -or $Run.Dir -notin [IO.File]::ReadAllLines($env:GITHUB_PATH)) {
-      [IO.File]::AppendAllText($env:GITHUB_PATH, "$($Run.Dir)`n")
+      Add-Line $env:GITHUB_PATH $Run.Dir
     }
     Write-Host 'Added it to PATH for the next steps of this job'
   } elseif (-not (Test-OnPath)) {
@@ -610,19 +845,23 @@ function Add-ToPath($build, $addsToPath) {
 
 # ---- Other releases
 
-# The version that an installer of this project names in its second line.
+# Returns the version that an installer of this project names in its second line.
 function Get-VersionOf($path) {
   $header = "\A.*\n# release: $([regex]::Escape($Name)) ($VersionPattern) $([regex]::Escape($Release.Repository))\r?\n"
   if ([IO.File]::Exists($path) -and [IO.File]::ReadAllText($path) -cmatch $header) { $Matches[1] }
 }
 
+# Returns the channel that $Run.Receipt follows.
 function Get-Followed { Select-First $Run.Receipt.channel 'latest' }
 
+# Whether an update has nothing to do. Reads the options in $Run, and $Run.Receipt.
 function Test-Current($offered) {
-  $Run.Update -and -not $Run.Version -and $offered -eq $Run.Receipt.version -and $Run.Channel -in '', (Get-Followed)
+  $Run.Update -and -not $Run.Version -and $offered -eq $Run.Receipt.version -and
+    $Run.Channel -in '', (Get-Followed) -and -not $Run.Receipt.unfinished
 }
 
 # Gets the installer that was asked for and, unless nothing will run it, proves that this project signed it.
+# Returns its path. Reads $Run.Version, $Run.Provenance and $Run.Dir.
 function Get-Installer($source) {
   $installer = Get-File $source install.ps1 $SmallFile
   $offered = Get-VersionOf $installer
@@ -642,13 +881,15 @@ function Get-Installer($source) {
   $installer
 }
 
-# Returns true if the release asked for is this script's own, which is then still to be installed.
+# Runs the installer of the release asked for. Returns true if that is this script's own, which is then still
+# to be installed. Reads the options in $Run, $Run.Receipt and $Run.Lock.
 function Invoke-HandOver {
-  $sources = if ($Run.From -and ($Run.Version -or -not $Run.Channel)) { $Run.From }
+  $candidates = if ($Run.From -and ($Run.Version -or -not $Run.Channel)) { $Run.From }
     elseif ($Run.Version) { $Release.Urls.Replace('{version}', $Run.Version) }
     else { $Release.ChannelUrl.Replace('{channel}', (Select-First $Run.Channel (Get-Followed))) }
   New-WorkFolder ([IO.Path]::GetTempPath()) TEMP
-  $installer = Invoke-FromAny $sources Get-Installer
+  if ($Run.Update) { Show-Withdrawal $Run.Receipt.version }
+  $installer = Invoke-FromAny $candidates Get-Installer
   $offered, $installed = (Get-VersionOf $installer), $Run.Receipt.version
   if (Test-Current $offered) { return Write-Host "$Name $installed is up to date" }
   # Nobody signs a channel's pointer, so only the user may choose an older release.
@@ -662,13 +903,60 @@ function Invoke-HandOver {
     Dir = $Run.Dir; From = $Run.From; Version = $offered; Channel = $Run.Channel
     Target = $Run.Target; Provenance = $Run.Provenance
   }
-  $script = [scriptblock]::Create([IO.File]::ReadAllText($installer))
-  # A switch with a value would not survive the script's @args.
-  $null = if ($Run.NoModifyPath) { & $script @options -NoModifyPath } else { & $script @options }
+  $text, $backups = [IO.File]::ReadAllText($installer), @{}
+  if ($Run.Lock) { $FolderLockedByCaller = $Run.Dir }
+  try {
+    if ($text -notmatch '\n# protocol: ') { Initialize-FirstProtocol $offered $backups }
+    $script = [scriptblock]::Create($text)
+    # A switch with a value would not survive the script's @args.
+    $null = if ($Run.NoModifyPath) { & $script @options -NoModifyPath } else { & $script @options }
+  } finally {
+    foreach ($path in $backups.Keys) {
+      if ([IO.File]::Exists($path)) { Write-Kept $path $backups[$path] } else { [IO.File]::Move($backups[$path], $path) }
+    }
+  }
+}
+
+# The first installers neither warn of a withdrawal nor keep the user's files, so this one does it for them.
+# Notes in $backups where each file went. Reads $Run.Receipt. Sets $Run.OldDigests.
+function Initialize-FirstProtocol($offered, $backups) {
+  Show-Withdrawal $offered
+  $Run.OldDigests = @(Get-OldDigests)
+  foreach ($file in @($LauncherFile) + $AllBuilds[0].Programs + $AllBuilds[0].Completions + $Run.Receipt.files) {
+    $path = Join-Dir $file
+    if (-not [IO.File]::Exists($path) -or -not (Test-UsersFile $path)) { continue }
+    $backup = Get-NextBackup $path
+    [IO.File]::Move($path, $backup)
+    $backups[$path] = $backup
+  }
+}
+
+# ---- Withdrawn versions
+
+# Makes one short try, and none with -From. Nobody signs the answer, so it is only ever shown.
+# Reads $Run.From, $Run.Work and $Run.Timeout.
+function Show-Withdrawal($versionText) {
+  if ($Run.From -or -not $Release.WithdrawalsUrl) { return }
+  $path = [IO.Path]::Combine($Run.Work, 'withdrawals')
+  # For the functions called from here alone.
+  $Run = @{ Timeout = [Math]::Min(5, [int] $Run.Timeout) }
+  try {
+    Save-Download $Release.WithdrawalsUrl.Replace('{version}', $versionText) $path 32MB
+    $notice = Format-Printable (Find-Withdrawal ([IO.File]::ReadAllText($path)) $versionText)
+  } catch { return }
+  if ($notice) { Write-Problem "warning: $Name $versionText was withdrawn in favour of $($notice -replace '(?<=^.{2000}).*')" }
+}
+
+# Returns "REPLACEMENT: REASON" from channels.json.
+function Find-Withdrawal($text, $versionText) {
+  foreach ($entry in ($text | ConvertFrom-Json).withdrawn) {
+    if ($entry.version -ceq $versionText) { return "$($entry.replacement): $($entry.reason)" }
+  }
 }
 
 # ---- This release's installation
 
+# Gets and checks the archive. Reads $Run.Provenance.
 function Get-Release($source, $build) {
   $sums = Get-File $source SHA256SUMS $SmallFile
   Assert-Listed $source $sums $build.Archive $build.Digest
@@ -685,12 +973,15 @@ function Get-Release($source, $build) {
   }
 }
 
+# Installs this release. Reads $Run.Dir and $Run.From.
 function Install-Release {
   $build = Select-Build
   Write-Host "Installing $Name $($Release.Version) for $($build.Target)"
+  Lock-Folder
   New-WorkFolder $Run.Dir '-Dir'
-  $sources = if ($Run.From) { $Run.From } else { $Release.Urls.Replace('{version}', $Release.Version) }
-  Invoke-FromAny $sources { param($source) Get-Release $source $build }
+  Show-Withdrawal $Release.Version
+  $candidates = if ($Run.From) { $Run.From } else { $Release.Urls.Replace('{version}', $Release.Version) }
+  Invoke-FromAny $candidates { param($source) Get-Release $source $build }
   $addsToPath = Test-AddsToPath
   Install-Files $build $addsToPath
   Write-Host "Installed $($build.Programs -join ', ') in $($Run.Dir)"
@@ -700,26 +991,31 @@ function Install-Release {
   }
 }
 
-function Invoke-Main {
-  if ($Help) { return Show-Help }
-  # The options, and what this run has found and made. Every function reads it.
-  $Run = (Read-Options) + @{ Made = @() }
-  $Run.Dir = Select-Folder
-  $Run.Receipt = Read-Receipt
+# Does what the options ask. Fills in from $Run.Receipt those that an update was not given.
+function Invoke-Action {
+  if ($Uninstall -and ($Run.Receipt -or (Get-VersionOf (Join-Dir $KeptCopy)))) { return Uninstall-Release }
   if (($Run.Update -or $Uninstall) -and -not $Run.Receipt) {
     throw "this installer has not installed $Name in $($Run.Dir); name its folder with -Dir"
   }
-  if ($Uninstall) { return Uninstall-Release }
-
   if ($Run.Update) {
     $Run.Target = Select-First $Run.Target $Run.Receipt.target
-    $Run.Provenance = Select-First $Run.Provenance $(if ($Run.Receipt.require) { 'require' })
+    if (-not $Run.Provenance -and $Run.Receipt.require) { $Run.Provenance = 'require' }
     $Run.NoModifyPath = $Run.NoModifyPath -or $Run.Receipt.noModifyPath
   }
+  $isOwn = $Run.Version -eq $Release.Version -or -not ($Run.Version -or $Run.Channel -or $Run.Update)
+  if ($isOwn -or (Invoke-HandOver)) { Install-Release }
+}
+
+# Sets $Run.
+function Invoke-Main {
+  if ($Help) { return Show-Help }
+  $Run = (Read-Options) + @{ MadeFolders = @() }
+  $Run.Dir = Select-Folder
   try {
-    $isOwn = $Run.Version -eq $Release.Version -or -not ($Run.Version -or $Run.Channel -or $Run.Update)
-    if ($isOwn -or (Invoke-HandOver)) { Install-Release }
-  } finally { Clear-Work }
+    # A folder that is still to be made is locked by the installer that makes it.
+    if ([IO.Directory]::Exists($Run.Dir)) { Lock-Folder }
+    Invoke-Action
+  } finally { Close-Run }
 }
 
 if ($ExecutionContext.SessionState.LanguageMode -ne 'FullLanguage') {

@@ -7,11 +7,6 @@ from urllib.parse import quote
 
 from relkit.model.manifest import Asset, Completion, Contents, Manifest
 
-# A later relkit may write other words into release.json. What has one is passed over.
-_KNOWN_FORMATS = ("tar.gz", "zip")
-_KNOWN_LIBCS = (None, "glibc", "musl", "static")
-_KNOWN_SHELLS = ("bash", "zsh", "fish", "powershell")
-
 _COMPLETION_PLACES = {
     "bash": "bash-completion/completions/{}",
     "zsh": "zsh/site-functions/_{}",
@@ -52,8 +47,10 @@ class InstallableBuild:
 
 def installable_builds(manifest: Manifest) -> list[InstallableBuild]:
     """Return the builds in order of preference: of two that run on a machine, the one for musl is last."""
-    archives = [asset for asset in manifest.archives if _is_installable(asset)]
-    archives.sort(key=lambda asset: (asset.os or "", asset.arch or "", _is_for_musl(asset), asset.name))
+    archives = sorted(
+        manifest.archives,
+        key=lambda asset: (asset.os or "", asset.arch or "", _is_for_musl(asset), asset.name),
+    )
     return [
         _describe(manifest, asset, asset.contents, _libc_served(asset, archives))
         for asset in archives
@@ -74,12 +71,6 @@ def completed_command(completion: Completion) -> str:
     return re.sub(r"\.(bash|zsh|fish|ps1)$", "", name).removeprefix("_")
 
 
-def _is_installable(asset: Asset) -> bool:
-    if asset.contents is None:
-        return False
-    return asset.contents.format in _KNOWN_FORMATS and asset.libc in _KNOWN_LIBCS
-
-
 def _describe(manifest: Manifest, asset: Asset, contents: Contents, libc: str) -> InstallableBuild:
     url, *mirrors = (f"{base}/{quote(asset.name, safe='+@')}" for base in (manifest.url, *manifest.mirrors))
     return InstallableBuild(
@@ -97,7 +88,7 @@ def _describe(manifest: Manifest, asset: Asset, contents: Contents, libc: str) -
         folder=contents.folder or "",
         binaries=contents.binaries,
         man=contents.man,
-        completions=tuple(script for script in contents.completions if script.shell in _KNOWN_SHELLS),
+        completions=contents.completions,
     )
 
 

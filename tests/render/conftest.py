@@ -1,7 +1,24 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.machines import PowerShellMachine, ShellMachine
 from tests.support.release_site import Site
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """pwsh takes a second to start, so of a test's many cases it runs all but the first as `system` tests."""
+    seen = set()
+    for item in items:
+        if item.path.parent == Path(__file__).parent and _runs_on_powershell(item):
+            if item.function in seen:
+                item.add_marker(pytest.mark.system)
+            seen.add(item.function)
+
+
+def _runs_on_powershell(item):
+    return hasattr(item, "callspec") and item.callspec.params.get("machine") == "ps"
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.machines import PowerShellMachine, ShellMachine
 from tests.support.release_site import Site
-from tests.support.server import Response
+from tests.support.server import Response, trickling_server
 
 PAGE = b"<html>Sign in to use this network</html>"
 
@@ -25,8 +25,8 @@ def machine(request, tmp_path):
     return made
 
 
-def redirect_to(location):
-    return lambda request: Response(302, headers={"Location": location})
+def redirect_to(location, header="Location"):
+    return lambda request: Response(302, headers={header: location})
 
 
 @pytest.mark.parametrize(
@@ -46,17 +46,31 @@ def test_a_failed_download_refuses_after_bounded_tries(in_use, site, reply, caus
     assert site.asked_for(in_use.archive) == tries
 
 
+@pytest.mark.system
 def test_a_stalled_download_refuses(in_use, site):
     site.faults[in_use.archive] = site.stall
     in_use.env["HELLO_TIMEOUT"] = 1
     in_use.refuses(lambda: in_use.install(site.publish()), "no answer")
 
 
+@pytest.mark.system
 def test_a_download_that_stalls_half_way_refuses(in_use, site):
     half = {"Content-Length": 200, "Connection": "keep-alive"}
     site.faults[in_use.archive] = lambda request: Response(body=b"x" * 100, headers=half)
     in_use.env["HELLO_TIMEOUT"] = 1
     in_use.refuses(lambda: in_use.install(site.publish()), "broke off")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "start",
+    [b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n", b"HTTP/1.1 200 OK\r\nSlow: "],
+    ids=["the body", "a header"],
+)
+def test_a_trickling_server_is_given_up_on(in_use, site, start):
+    in_use.env["HELLO_TIMEOUT"] = 1
+    with trickling_server(start, pause=0.2) as url:
+        in_use.refuses(lambda: in_use.install(site.publish(), "--from", url), "cannot get")
 
 
 def test_a_passing_failure_is_retried(machine, site):
@@ -94,18 +108,22 @@ def test_a_redirect_loop_ends(in_use, site):
     in_use.refuses(lambda: in_use.install(site.publish()), "too many redirects")
 
 
-def test_a_redirect_to_plain_http_off_loopback_is_refused(in_use, site):
+@pytest.mark.parametrize("header", ["Location", "LOCATION"])
+def test_a_redirect_to_plain_http_off_loopback_is_refused(in_use, site, header):
     # The site is also the proxy, so a client that follows gets the genuine file, and stays on loopback.
     in_use.env["http_proxy"] = site.url
     release = site.publish()
     site.files["/plain"] = dict(release)
-    site.faults[f"/v1.2.0/{in_use.archive}"] = redirect_to(f"http://mirror.invalid/plain/{in_use.archive}")
+    site.faults[f"/v1.2.0/{in_use.archive}"] = redirect_to(
+        f"http://mirror.invalid/plain/{in_use.archive}", header
+    )
     in_use.refuses(lambda: in_use.install(release), "it redirects to plain HTTP")
     if not (in_use.tools / "ash").exists():
         assert not site.asked_for(f"/plain/{in_use.archive}")
 
 
 @pytest.mark.parametrize("machine", ["curl", "wget", "ps"], indirect=True)
+@pytest.mark.system
 def test_https_needs_a_trusted_certificate_and_never_drops_to_http(machine, site, tmp_path):
     secure = Site()
     certificate = secure.use_https(tmp_path)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from relkit.model.manifest import Manifest
@@ -37,3 +39,19 @@ def test_release_json_alone_renders_the_same_files_again():
 )
 def test_a_file_is_made_only_where_a_target_needs_it(targets, files):
     assert set(render_install_files(sample_release(targets=targets)[0])) == files
+
+
+def test_words_of_a_later_relkit_are_passed_over():
+    targets = ("linux-x64", "macos-arm64", "windows-x64")
+    manifest, files = sample_release(targets=targets, build={"extras": True})
+    later = json.loads(manifest.to_json())
+    for asset in list(later["assets"]):
+        asset["contents"]["completions"].append({"shell": "nushell", "path": "hello.nu"})
+        other = asset | {"name": f"a-{asset['name']}"}
+        later["assets"] += [
+            other | {"contents": asset["contents"] | {"format": "tar.zz"}},
+            other | {"name": f"b-{asset['name']}", "libc": "bionic"},
+        ]
+    again = render_install_files(Manifest.parse(json.dumps(later).encode()))
+    assert len(again) == 4
+    assert again.items() <= files.items()

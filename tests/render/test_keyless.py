@@ -53,6 +53,7 @@ def test_a_keyless_release_installs(machine, verifier, site, sigstore):
 
 
 @pytest.mark.parametrize("machine", ["sh"], indirect=True)
+@pytest.mark.system
 def test_a_repository_that_the_config_spells_in_another_case_installs(machine, verifier, sigstore, tmp_path):
     project = make_project(tmp_path, trust={"workflow": WORKFLOW})
     release = project.build(env=sigstore.job("Acme/Hello", ref="refs/tags/v1.0.0", commit=project.commit))
@@ -77,6 +78,21 @@ def test_another_signer_is_refused(in_use, verifier, site, sigstore, job):
     in_use.refuses(lambda: in_use.install(publish(site, sigstore, **job)), f"{verifier} {REFUSED}")
 
 
+def test_another_kind_of_statement_by_the_same_workflow_is_refused(in_use, verifier, site, sigstore):
+    release, signer = publish(site, sigstore), sigstore.job(ref="refs/tags/v1.2.0")
+    statement = sigstore.provenance({"SHA256SUMS": sha256(release["SHA256SUMS"])}, signer)
+    statement["predicate"]["predicateType"] = statement["predicateType"]
+    statement["predicateType"] = "https://cyclonedx.org/bom"
+    release[BUNDLE] = sigstore.sign_statement(statement, signer)
+    in_use.refuses(lambda: in_use.install(release), f"{verifier} {REFUSED}")
+
+
+def test_a_verifiers_output_cannot_steer_the_terminal(machine, site, sigstore):
+    machine.fake("gh", r"printf -- '--source-ref \033[2Jend\n'; [ $3 = --help ]")
+    outcome = machine.refuses(lambda: machine.install(publish(site, sigstore)), "--source-ref [2Jend")
+    assert "\x1b" not in outcome.output
+
+
 def test_a_genuine_bundle_for_other_sums_is_refused(in_use, verifier, site, sigstore):
     release = publish(site, sigstore)
     release["SHA256SUMS"] += f"{'0' * 64}  more\n".encode()
@@ -92,6 +108,7 @@ def test_an_empty_bundle_is_refused(in_use, verifier, site, sigstore, bundle):
 
 
 @pytest.mark.parametrize("machine", ["sh"], indirect=True)
+@pytest.mark.system
 def test_a_release_in_rekor_v2_installs(machine, verifier, site, tmp_path):
     with Sigstore(tmp_path / "second", rekor=2) as second:
         equip(machine, verifier, second)
@@ -123,6 +140,7 @@ def test_an_old_gh_or_another_relkit_is_no_verifier(machine, site, sigstore):
     assert "provenance  not checked: it takes a recent gh" in machine.install(release).exits(0).stdout
 
 
+@pytest.mark.system
 def test_an_update_needs_the_ref_of_the_version_that_it_installs(machine, site, sigstore):
     equip(machine, "gh", sigstore)
     machine.install(publish(site, sigstore)).exits(0)
@@ -133,6 +151,7 @@ def test_an_update_needs_the_ref_of_the_version_that_it_installs(machine, site, 
     assert machine.version == "1.3.0"
 
 
+@pytest.mark.system
 def test_one_pass_does_not_outweigh_a_failure(in_use, site, sigstore):
     equip(in_use, "gh", sigstore)
     own = publish(site, sigstore, keys=(KEY,))

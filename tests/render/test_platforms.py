@@ -87,6 +87,7 @@ def test_of_two_static_builds_each_libc_gets_its_namesake(sh, site, libc, target
         ("AMD64", None, ["x86", "arm64"], "x86"),
     ],
 )
+@pytest.mark.system
 def test_windows_gets_the_best_build_that_it_runs(ps, site, process, native, built, target):
     ps.env |= {"PROCESSOR_ARCHITECTURE": process, "PROCESSOR_ARCHITEW6432": native}
     ps.install(site.publish(targets=[f"windows-{cpu}" for cpu in built])).exits(0)

@@ -63,8 +63,10 @@ def test_a_description_stays_text(machine, site):
             "description": HOSTILE_TEXT,
             "targets": ["macos-x64"],
         },
+        {"channels": {"url": "https://tap.example", "names": ["latest"]}, "build": {"format": "zip"}},
+        {"url": "https://downloads.example/{tag}"},
     ],
-    ids=["key", "keyless"],
+    ids=["key", "keyless", "channels", "another host"],
 )
 def test_shellcheck_finds_nothing(options):
     script = sample_release(**options)[1]["install.sh"].decode()
@@ -104,6 +106,22 @@ def test_constrained_language_mode_gets_manual_steps(ps, site):
     install = f'try {{ gc -Raw {ps.save(site.publish())} | iex }} catch {{ "$_" }}'
     assert "with what Get-FileHash prints" in ps.command(f"{constrain}; {install}").stdout
     assert site.requests == []
+
+
+@pytest.mark.parametrize("entry", ["", "."])
+def test_no_program_comes_from_the_current_folder(machine, site, entry):
+    for name in ("gh", "cosign", "relkit", "tar", "curl", "printf"):
+        (machine.root / name).write_text(f"#!/bin/sh\n: >{machine.root}/ran\n")
+        (machine.root / name).chmod(0o755)
+    machine.env["PATH"] = f"{entry}:{machine.tools}"
+    machine.install(site.publish(keyless=True, build={"format": "tar.gz"})).exits(0)
+    assert not (machine.root / "ran").exists()
+
+
+def test_the_launcher_names_the_systems_powershell_in_full(ps, site):
+    ps.install(site.publish()).exits(0)
+    command = (ps.dir / "hello-update.cmd").read_text().partition("& ")[2]
+    assert command.startswith(r'"%SystemRoot%\System32\WindowsPowerShell\v1.0\powershell.exe" -NoProfile')
 
 
 def test_a_binary_cannot_take_the_updaters_name():

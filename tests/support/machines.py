@@ -2,13 +2,14 @@
 
 import os
 import shlex
+import subprocess
 
 from tests.support.commands import run
 from tests.support.needs import missing, program
 
 SHELLS = ("dash", "bash", "zsh", "ksh", "mksh", "busybox")
-_BASICS = """sh cat chmod cp cut dirname expr getconf grep gzip head id ldd mkdir mktemp mv od printf
-    readlink rm rmdir sed tail tar tr wc curl openssl sha256sum"""
+_BASICS = """sh cat chmod cp cut date dd dirname expr getconf grep gzip head id ldd ln mkdir mktemp mv
+    od printf readlink rm rmdir sed tail tar tr wc curl openssl sha256sum"""
 _QUIET = {"POWERSHELL_TELEMETRY_OPTOUT": 1, "POWERSHELL_UPDATECHECK": "Off", "DO_NOT_TRACK": 1, "NO_COLOR": 1}
 
 
@@ -47,6 +48,10 @@ class Machine:
         (self.tools / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.tools / name).chmod(0o755)
 
+    def wrap(self, name, before=":", after=":"):
+        """Run these shell commands around the real program."""
+        self.fake(name, f'{before}\n{program(name)} "$@" || exit\n{after}')
+
     def mount(self, before, after=":"):
         """Run in a mount namespace of its own, between these two shell commands."""
         unshare = [program("unshare"), "--map-root-user", "--mount"]
@@ -58,6 +63,14 @@ class Machine:
 
     def run(self, *command, stdin=""):
         return run(*self.prefix, *command, cwd=self.root, env=self.env, stdin=stdin, timeout=120)
+
+    def run_file(self, path, *options):
+        return self.run(*self.command_for(path, *options))
+
+    def start(self, path):
+        """Start a script, whose output can be read as it comes."""
+        env = {name: str(value) for name, value in (os.environ | self.env).items() if value is not None}
+        return subprocess.Popen(self.command_for(path), env=env, stdout=subprocess.PIPE, text=True)
 
     def save(self, release):
         path = self.root / self.script
@@ -100,10 +113,12 @@ class ShellMachine(Machine):
     def __init__(self, root, shell="dash"):
         super().__init__(root)
         self.dir = self.home / ".local" / "bin"
+        self.receipt = self.dir / ".hello-receipt"
+        self.completion = self.home / ".local/share/zsh/site-functions/_hello"
         self.shell = [program(shell), "sh"] if shell == "busybox" else [program(shell)]
 
-    def run_file(self, path, *options):
-        return self.run(*self.shell, path, *options)
+    def command_for(self, path, *options):
+        return [*self.shell, path, *options]
 
     def pipe(self, release, *options):
         return self.run(*self.shell, "-s", "--", *options, stdin=release[self.script].decode())
@@ -122,17 +137,19 @@ class PowerShellMachine(Machine):
     def __init__(self, root):
         super().__init__(root)
         self.dir = self.home / "Local" / "Programs" / "hello"
+        self.receipt = self.dir / ".hello-receipt.json"
+        self.completion = self.dir / "completions/hello.ps1"
         self.pwsh = [program("pwsh"), "-NoProfile", "-NonInteractive"]
         # pwsh's own files stay out of the home, and its start-up cache serves every test.
         own = dict.fromkeys(("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), root.parents[1] / "pwsh")
         self.env |= own | {"LOCALAPPDATA": self.home / "Local", "PROCESSOR_ARCHITECTURE": "AMD64"}
 
-    def run_file(self, path, *options):
+    def command_for(self, path, *options):
         spelt = (
             "-" + option.title().replace("-", "") if str(option).startswith("--") else option
             for option in options
         )
-        return self.run(*self.pwsh, "-File", path, *spelt)
+        return [*self.pwsh, "-File", path, *spelt]
 
     def command(self, text):
         return self.run(*self.pwsh, "-Command", text)

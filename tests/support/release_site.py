@@ -1,5 +1,6 @@
 """A loopback host with sample releases under /releases/<tag>/ and channels under /tap/hello/<channel>/."""
 
+import json
 import ssl
 import threading
 
@@ -47,6 +48,20 @@ class Site(Server):
         pointer = Folder(self, f"/tap/hello/{channel}")
         pointer.update({name: data for name, data in release.items() if not name.startswith("hello")})
         return pointer
+
+    def withdraw(self, reasons):
+        """Serve a channels.json in which each of these versions was withdrawn in favour of 1.1.0."""
+        date = "2026-03-02T10:15:00Z"
+        state = {"schema": 1, "name": "hello", "channels": {"latest": {"version": "1.1.0"}}}
+        state["withdrawn"] = [
+            {"version": version, "replacement": "1.1.0", "reason": reason, "date": date}
+            for version, reason in reasons.items()
+        ]
+        state["history"] = [
+            {"action": "revert", "version": "1.1.0", "previous": version, "reason": reason, "date": date}
+            for version, reason in reasons.items()
+        ]
+        self.files["/tap/hello"] = {"channels.json": json.dumps(state, indent=2).encode()}
 
     def stall(self, _request):
         self._closing.wait(60)
