@@ -42,7 +42,7 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=d8e449368100de85475c0570ab6a4874a7e3f8ceba7e410592d41b2d55047279
+SCRIPT_DIGEST=46dd0e0711c1a39380bf922a17d0991bf26aa6da54da7a9822b6e98b418179fc
 
 # Who may sign: any one of these keys, and this workflow on this ref.
 KEY_IDS='21af110aa3ea3b97'
@@ -385,10 +385,12 @@ request() {
     wget -q -S -O - "$1" &
   fi
   wget_id=$!
-  stop_if_slow "$wget_id" "$2" >/dev/null 2>&1 &
-  wait "$wget_id" && return
-  [ $? -le 128 ] || say 'wget: too slow' >&2
-  return 1
+  (exec >/dev/null 2>&1 && stop_if_slow "$wget_id" "$2") &
+  wait "$wget_id"
+  wget_status=$?
+  kill $!
+  [ "$wget_status" -le 128 ] || say 'wget: too slow' >&2
+  return "$wget_status"
 }
 
 # stop_if_slow PID FILE: ends the process when the file all but stops growing, since wget has no such
