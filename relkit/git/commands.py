@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from relkit.system import process
-from relkit.system.errors import IncompleteError
+from relkit.system.errors import IncompleteError, InputError
 from relkit.system.secrets import remember
 
 TIME_LIMIT = 300
@@ -27,6 +27,8 @@ def run_git(
     *arguments: str | Path, cwd: Path | None = None, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> process.Finished:
     """Run git; the caller judges its exit code."""
+    if "GIT_DIR" not in (env or {}):
+        _refuse_committed_repository(cwd or Path.cwd())
     return process.run(
         ["git", *arguments], cwd=cwd, env={**_ENVIRONMENT, **(env or {})}, stdin=stdin, timeout=TIME_LIMIT
     )
@@ -94,3 +96,24 @@ def unignored_files(folder: Path) -> list[str]:
     listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=folder)
     deleted = git("ls-files", "-z", "--deleted", cwd=folder)
     return sorted(set(listed.split("\0")) - set(deleted.split("\0")) - {""})
+
+
+def _refuse_committed_repository(folder: Path) -> None:
+    """Refuse a folder in which git would obey committed settings, since those can name programs to run.
+
+    Git takes any folder that holds HEAD, objects and refs for a repository, and a commit can hold these.
+    """
+    start = folder.resolve()
+    top = work_tree(start)
+    if top is None:
+        return
+    for parent in (start, *start.parents):
+        if parent == top:
+            return
+        looks_like_a_repository = os.path.lexists(parent / "HEAD") and any(
+            (parent / name).exists() for name in ("objects", "commondir")
+        )
+        if looks_like_a_repository and git("--literal-pathspecs", "ls-files", "--", parent, cwd=top):
+            raise InputError(
+                f"{parent} is a git repository that is committed to {top}; relkit runs no git there"
+            )

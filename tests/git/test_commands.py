@@ -33,3 +33,21 @@ def test_the_limit_on_a_file_at_a_commit_holds_for_a_links_target(tmp_path):
     for path in ("outward", "absent"):
         with pytest.raises(InputError, match="not a file that can be read"):
             CommitTree(tmp_path, head).read(path, 100)
+
+
+@pytest.mark.parametrize("folder", ["app", "app/below"])
+def test_a_repository_that_is_committed_to_another_cannot_run_a_program(tmp_path, folder):
+    settings = "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n"
+    settings += f'fsmonitor = "touch {tmp_path}/ran"\n'
+    planted = {
+        "HEAD": "ref: refs/heads/main\n",
+        "objects/x": "",
+        "refs/x": "",
+        "below/x": "",
+        "config": settings,
+    }
+    commit(tmp_path / "project", {f"app/{name}": text for name, text in planted.items()})
+    with pytest.raises(InputError, match="relkit runs no git there"):
+        git.unignored_files(tmp_path / "project" / folder)
+    assert "app/HEAD" in git.unignored_files(tmp_path / "project")
+    assert not (tmp_path / "ran").exists()
