@@ -139,3 +139,11 @@ def test_the_compiler_is_what_go_reports(tmp_path):
     reported = run(program("go"), "version", program("actionlint")).exits(0).stdout.split()[-1]
     target = known_target(f"linux-{run('uname', '-m').stdout.strip()}")
     assert inspect_for(target, Path(program("actionlint")), "actionlint").compiler == reported
+
+
+def test_an_elf_file_whose_code_is_cut_off_is_refused(tmp_path):
+    whole = bytearray(elf("x64", loader=GLIBC))
+    whole[64] = 1  # Makes its one segment a loaded one.
+    assert inspect(tmp_path, "linux-x64", whole).cpus == ("x64",)
+    with pytest.raises(CheckError, match="cut short"):
+        inspect(tmp_path, "linux-x64", whole[:-5])
