@@ -1,9 +1,9 @@
 """[channels]"""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from relkit.config.section import FolderUrl, Section
 from relkit.system.urls import is_secure
@@ -41,15 +41,22 @@ ChannelName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*(-[a-z0-9]+)*$", max
 
 
 class SeparateRepository(Section):
+    """A tap or bucket that is not the channel repository."""
+
     repository: GitAddress = Field(description="Any git URL or path.")
 
 
 class Channels(Section):
+    """The channels, and the repository that records them."""
+
     repository: GitAddress = Field(description="The git URL or path of the tap, bucket and pointers.")
     url: FolderUrl | None = Field(
         default=None, description="Where its files are served. Default: GitHub's raw address."
     )
     names: tuple[ChannelName, ...] = Field(default=("alpha", "beta", "latest"), description="The channels.")
+    aliases: dict[ChannelName, ChannelName] = Field(
+        default={}, description='Further names for channels, such as { stable = "latest" }.'
+    )
     homebrew: SeparateRepository | None = Field(default=None, description="A tap that lives apart.")
     scoop: SeparateRepository | None = Field(default=None, description="A bucket that lives apart.")
 
@@ -60,8 +67,28 @@ class Channels(Section):
             raise ValueError(f"should include {LATEST}, which installers and the plain formula follow")
         return tuple(dict.fromkeys(names))
 
+    @model_validator(mode="after")
+    def _aliases_name_channels(self) -> Self:
+        for alias, channel in self.aliases.items():
+            if alias in self.names:
+                raise ValueError(f"aliases: {alias} is a channel itself; take it out of names, or of aliases")
+            if channel not in self.names:
+                raise ValueError(f"aliases: {alias} should stand for one of {', '.join(self.names)}")
+        return self
+
+    def resolve(self, name: str) -> str:
+        """Return the channel that an alias stands for. Any other name is returned as it is."""
+        return self.aliases.get(name, name)
+
+    def aliases_of(self, channel: str) -> list[str]:
+        """List the further names of a channel."""
+        return [alias for alias, target in self.aliases.items() if target == channel]
+
     @property
     def served_at(self) -> str | None:
         """The address that installers read pointers from, where one is known."""
-        path = github_path(self.repository)
-        return self.url or (path and f"https://raw.githubusercontent.com/{path}/HEAD")
+        if self.url:
+            return self.url
+        if path := github_path(self.repository):
+            return f"https://raw.githubusercontent.com/{path}/HEAD"
+        return None

@@ -5,6 +5,7 @@ from relkit.system.errors import InputError
 from tests.support.projects import to_toml
 
 RAW = "https://raw.githubusercontent.com/acme/tap/HEAD"
+PROJECT = {"name": "hello", "repository": "https://github.com/acme/hello"}
 
 
 def channels(**table):
@@ -49,3 +50,39 @@ def test_an_address_that_is_unsafe_is_refused_and_not_repeated(repository, cause
 def test_latest_is_always_a_channel():
     with pytest.raises(InputError, match="should include latest"):
         channels(repository="tap", names=["beta", "stable"])
+
+
+@pytest.mark.parametrize(
+    ("tables", "cause"),
+    [
+        ({"channels": {"repository": "tap", "aliases": {"beta": "latest"}}}, "beta is a channel itself"),
+        (
+            {"channels": {"repository": "tap", "aliases": {"a": "b", "b": "beta"}}},
+            "a should stand for one of",
+        ),
+        ({"channels": {"repository": "tap", "aliases": {"../up": "beta"}}}, "channels.aliases"),
+        ({"project": PROJECT | {"maintainer": "Acme\nDepends: x"}}, "should be one line"),
+        ({"project": PROJECT | {"former-repositories": ["acme/old"]}}, "web address"),
+        ({"release": {"checksums": ["sums/{version}.txt"]}}, "a file's name"),
+        ({"release": {"checksums": ["{asset}"]}}, "would replace each asset"),
+        ({"release": {"checksums": ["{assets}.sha256"]}}, "is not a placeholder"),
+        ({"release": {"notes": "git"}}, "'changelog' or 'github'"),
+        ({"release": {"install-note": "\x1b[2J"}}, "control character"),
+        ({"release": {"install-note": "x" * 2001}}, "limit of 2000"),
+        ({"release": {"homebrew-depends": ['git"; exit']}}, "not a package's name"),
+        ({"release": {"homebrew-depends": [{"name": "git", "os": "mac"}]}}, "'macos' or 'linux'"),
+        ({"release": {"scoop-depends": ["https://apps.example/x.json"]}}, "not a package's name"),
+    ],
+)
+def test_a_wrong_value_is_refused_with_its_cause(tables, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_settings(to_toml(tables).encode(), "relkit.toml")
+
+
+def test_a_formulas_dependency_is_a_name_or_a_table():
+    text = b'[release]\nhomebrew-depends = ["openssl@3", { name = "acme/tap/x", os = "linux" }]'
+    depends = parse_settings(text, "relkit.toml").release.homebrew_depends
+    assert [(formula.name, formula.os) for formula in depends] == [
+        ("openssl@3", None),
+        ("acme/tap/x", "linux"),
+    ]
