@@ -37,6 +37,7 @@ class DiskTree:
 
     def __init__(self, root: Path | None = None) -> None:
         self.root = root or Path.cwd()
+        self._folders_without_links: set[str] = set()
 
     @cached_property
     def names(self) -> Set[str]:
@@ -64,10 +65,15 @@ class DiskTree:
 
         A pull request could otherwise have relkit read a secret, or rewrite a file elsewhere.
         """
+        # Resolving the same folder for each of thousands of files would take a tenth of a check's time.
+        folder = os.path.dirname(path)  # noqa: PTH120
+        if folder in self._folders_without_links and not path.is_symlink():
+            return
         real = Path(os.path.realpath(path))
         if real == path:
+            self._folders_without_links.add(folder)
             return
-        top = next((folder for folder in path.parents if (folder / ".git").exists()), None)
+        top = next((parent for parent in path.parents if (parent / ".git").exists()), None)
         top = work_tree(top or path.parent)
         if top and (not is_inside(path, top) or ".git" in real.relative_to(top).parts):
             raise InputError(f"{label(path)} is a link to a file outside the repository")
