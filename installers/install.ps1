@@ -326,6 +326,7 @@ function New-Client([uri] $address) {
 
 # ---- Checks
 
+# These three read only their arguments.
 function Write-Check($check, $result) { Write-Host ('  {0,-11} {1}' -f $check, $result) }
 function ConvertTo-Hex($bytes) { -join ($bytes | ForEach-Object { $_.ToString('x2') }) }
 function ConvertFrom-Hex($hex) { , [byte[]] ([regex]::Matches($hex, '..') | ForEach-Object { [Convert]::ToByte($_.Value, 16) }) }
@@ -571,13 +572,14 @@ function Get-OldDigests {
     return ConvertTo-Hex ([Security.Cryptography.SHA256]::Create().ComputeHash([Text.Encoding]::ASCII.GetBytes($Launcher)))
   }
   if ($null -ne $Run.Receipt.sha256) { return $Run.Receipt.sha256 }
-  # The first installers recorded no digests. They wrote the receipt last, so a newer file is the user's,
-  # unless its time is in whole seconds: that of a zip, which has no time zone, may lie hours ahead.
+  # The first installers recorded no digests. They wrote the receipt last, so a newer file is the user's.
+  # But a zip's times, which are whole seconds with no time zone, may lie hours ahead.
   $installedAt = [IO.File]::GetLastWriteTimeUtc((Join-Dir $ReceiptFile))
   foreach ($file in $Run.Receipt.files) {
     if (-not [IO.File]::Exists((Join-Dir $file)) -or (Test-Link (Join-Dir $file))) { continue }
     $writtenAt = [IO.File]::GetLastWriteTimeUtc((Join-Dir $file))
-    if ($writtenAt -le $installedAt -or -not ($writtenAt.Ticks % [timespan]::TicksPerSecond)) { Get-Sha256 (Join-Dir $file) }
+    $isZipTime = $writtenAt.Ticks % [timespan]::TicksPerSecond -eq 0 -and $writtenAt -le $installedAt.AddHours(12)
+    if ($writtenAt -le $installedAt -or $isZipTime) { Get-Sha256 (Join-Dir $file) }
   }
 }
 

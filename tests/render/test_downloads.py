@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.machines import PowerShellMachine, ShellMachine
+from tests.support.machines import SHELLS, PowerShellMachine, ShellMachine
 from tests.support.release_site import Site
 from tests.support.server import Response, trickling_server
 
@@ -140,6 +140,16 @@ def test_https_needs_a_trusted_certificate_and_never_drops_to_http(machine, site
         site.files["/plain"] = dict(release)
         secure.faults["SHA256SUMS"] = redirect_to(f"{site.url}/plain/SHA256SUMS")
         machine.refuses(lambda: machine.install(release), "it redirects to plain HTTP")
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_every_shell_sees_how_wget_ended(tmp_path, site, shell):
+    sh, release = ShellMachine(tmp_path / "sh", shell), site.publish()
+    sh.remove("curl")
+    sh.add("wget")
+    assert sh.pipe(release).exits(0).stderr == ""
+    site.faults[sh.archive] = lambda request: Response(body=b"x" * 100, headers={"Content-Length": 200})
+    sh.refuses(lambda: sh.install(release), "broke off")
 
 
 def test_a_proxy_is_used(machine, site):
