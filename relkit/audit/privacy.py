@@ -1,6 +1,7 @@
 """Which packages may be named to a service: those that are known to be in a public registry."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -91,7 +92,8 @@ def user_indexes() -> PythonIndexes:
                 indexes.extras += urls
     indexes.defaults += os.environ.get("PIP_INDEX_URL", "").split()
     for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_INDEX"):
-        indexes.extras += os.environ.get(name, "").split()
+        # uv takes NAME=ADDRESS too.
+        indexes.extras += [re.sub(r"^[\w.-]+=", "", index) for index in os.environ.get(name, "").split()]
     return indexes
 
 

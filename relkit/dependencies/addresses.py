@@ -131,7 +131,12 @@ def is_under(url: str, prefixes: Iterable[str]) -> bool:
 
 def is_same_place(first: str, second: str) -> bool:
     """Tell whether two addresses differ at most in their scheme, such as those of a repository."""
-    return _segments(first)[1:] == _segments(second)[1:]
+    return place_of(first) == place_of(second)
+
+
+def place_of(url: str) -> tuple[str, ...]:
+    """Return an address's host and path in one spelling."""
+    return tuple(_segments(url)[1:])
 
 
 def printable(url: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from relkit.dependencies.addresses import UNSTATED, PackageSource, SourceKind, abbreviates, is_same_place
 from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped, Wanted
+from relkit.dependencies.graph import MOST_ENTRIES_OF_A_NAME
 from relkit.dependencies.readers import FileFormat
 from relkit.dependencies.version_ranges import admits
 
@@ -32,16 +33,18 @@ class _Lockfile:
         """All its packages and members."""
         entries: dict[str, list[Package | str]] = defaultdict(list)
         for package in self.inventory.packages:
-            if package.name:
+            if package.name and len(entries[package.name]) < MOST_ENTRIES_OF_A_NAME:
                 entries[package.name].append(package)
         for member in self.inventory.members:
             entries[member].append(member)
         return entries
 
     @cached_property
-    def shipped_names(self) -> set[str | None]:
-        shipped = {package.name for package in self.inventory.packages if not package.development}
-        return (shipped - {None}) | self.inventory.members
+    def shipped(self) -> set[str]:
+        """The subjects of the packages that are not only for development."""
+        return {
+            package.subject for package in self.inventory.packages if package.name and not package.development
+        }
 
 
 @dataclass(frozen=True)
@@ -59,15 +62,17 @@ class _LockedProject:
             entries = inventory.chosen[self.member].get(name, [])
         else:
             entries = self.lockfile.by_name.get(name, [])
-        if requirement.development or name in self.lockfile.shipped_names:
+        if requirement.development:
             return entries
-        return [entry for entry in entries if isinstance(entry, str)]
+        return [
+            entry for entry in entries if isinstance(entry, str) or entry.subject in self.lockfile.shipped
+        ]
 
     def may_hold_anything(self, requirement: Skipped) -> bool:
         """Tell whether a requirement that relkit cannot name may be in this lockfile."""
         if requirement.development:
             return bool(self.lockfile.by_name)
-        return bool(self.lockfile.shipped_names)
+        return bool(self.lockfile.shipped or self.lockfile.inventory.members)
 
 
 class ManifestComparison:
@@ -175,9 +180,9 @@ def _unless_locked(requirement: Skipped, projects: list[_LockedProject]) -> Skip
             return None
         return requirement
 
-    verdict: Skipped | None = requirement
     if requirement.wanted.may_be_absent:
-        verdict = None
+        return None
+    verdict = requirement
     for project in projects:
         entries, inventory = project.entries_for(requirement), project.lockfile.inventory
         if entries and requirement.name in inventory.overridden:

@@ -30,6 +30,8 @@ def admits(ecosystem: Ecosystem, wanted: str, version: str) -> bool:
 
 def from_poetry(constraint: str) -> str:
     """Respell one of Poetry's constraints as Python specifiers, with `||` between alternatives."""
+    if len(constraint) > LONGEST_RANGE:
+        return constraint
     alternatives = []
     for alternative in re.split(r"\|\|?", constraint):
         terms = [_poetry_specifier(sign, version) for sign, version in _POETRY_TERM.findall(alternative)]

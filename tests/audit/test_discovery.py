@@ -219,3 +219,13 @@ def test_a_link_out_of_the_repository_or_to_itself_is_not_followed(gate, tmp_pat
     outcome = gate.run().exits(3)
     assert len(outcome.results("unchecked")) == 3
     assert "hunter2" not in outcome.output
+
+
+def test_a_committed_git_folder_runs_nothing(gate, tmp_path):
+    mark = tmp_path / "ran"
+    config = f'[core]\nrepositoryformatversion=0\nbare=false\nworktree=.\nfsmonitor="touch {mark}; false"\n'
+    as_git = {"HEAD": "ref: refs/heads/main\n", "objects/x": "", "refs/x": "", "config": config}
+    workspace = {"Cargo.toml": "[workspace]\n", "Cargo.lock": APP_LOCK}
+    gate.commit({f"app/{name}": content for name, content in (as_git | workspace).items()})
+    gate.run().exits(0)
+    assert not mark.exists()

@@ -89,6 +89,7 @@ def test_ordinary_files_raise_no_alarm(gate):
         "MANIFEST.in": "include a\n",
         "environment.yml": "region: north\n",
         "chat.yml": "channels:\n  - general\n",
+        "comments.yml": "channels:\n" + "# " * 5000,
         "bom.xml": "<parts/>",
         "manifest.toml": "a = 1\n",
         "description": "A tool\n",

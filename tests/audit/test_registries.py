@@ -12,6 +12,7 @@ from relkit.system.files import cache_folder
 from tests.support.audits import RECORDS
 from tests.support.commands import relkit
 from tests.support.locks import (
+    CRATES,
     SHA,
     cargo_lock,
     crate,
@@ -69,6 +70,13 @@ def sent(server):
             {
                 ".cargo/config.toml": 'include = ["more.toml"]',
                 ".cargo/more.toml": f'{REPLACE}[source.m]\nregistry = "{CORP}"',
+            },
+        ),
+        (
+            CARGO_LOCK,
+            {
+                ".cargo/config.toml": f'[source.a]\nregistry = "{CRATES.removeprefix("registry+")}"\n'
+                f'replace-with = "m"\n[source.m]\nregistry = "{CORP}"'
             },
         ),
         (PINS, {"pip.conf": f"[global]\nindex_url = {CORP}\n"}),

@@ -140,6 +140,10 @@ PAIRS = {
     "npm nested copy": (npm("1"), npm("2")),
     "npm prerelease": (npm("^1.0.0-rc.1"), npm("^2.0.0-rc.1")),
     "npm branch": (npm_git("acme/one#main"), npm_git("acme/one#next")),
+    "npm git under another name": (
+        npm("acme/one", {"name": "real", "resolved": f"git+ssh://git@github.com/acme/one.git#{SHA}"}),
+        npm("acme/one", {"name": "real"}),
+    ),
     "npm repository": (npm_git("git+https://github.com/acme/one.git#main"), npm_git("evil/one#main")),
     "npm registry for git's": (npm_git(f"github:acme/one#{SHA}"), npm_git("^1")),
     "npm override": (npm("1", overrides={"two": "1"}), npm("1", overrides={"two": "0.1.0"})),
@@ -205,6 +209,19 @@ def test_a_manifest_and_a_lock_that_disagree_are_unchecked(gate, case):
 def test_a_stale_requirement_is_not_resolved_in_place_of_the_lock(gate):
     outcome = gate.write(uv("one>=2")).online("--only=source").exits(3)
     assert "out of date" in outcome.detail("unchecked")
+
+
+def test_a_copy_for_development_does_not_stand_for_one_that_ships(gate):
+    packages = {
+        "one": {"dev": True},
+        "two": {"dependencies": {"one": "2"}},
+        "two/node_modules/one": {"version": "2.0.0"},
+    }
+    root = {"dependencies": {"two": "1"}, "devDependencies": {"one": "1"}}
+    gate.write({"package-lock.json": npm_lock(packages, root), "package.json": json.dumps(root)}).run().exits(
+        0
+    )
+    gate.write({"package.json": json.dumps({"dependencies": {"one": "1", "two": "1"}})}).run().exits(3)
 
 
 def test_an_unused_patch_is_no_disagreement(gate):

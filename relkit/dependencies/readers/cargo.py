@@ -3,20 +3,23 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from relkit import git
 from relkit.dependencies.addresses import (
     LOCAL_PATH,
     PUBLIC_REGISTRY,
     PackageSource,
     SourceKind,
     is_same_place,
+    place_of,
 )
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped, Wanted
 from relkit.dependencies.ecosystems import CARGO
 from relkit.dependencies.graph import LockGraph
 from relkit.dependencies.manifests import OTHER_REGISTRY, with_overrides
-from relkit.dependencies.readers import FileFormat, folders_upwards, read_toml, read_toml_entries
+from relkit.dependencies.readers import FileFormat, folders_upwards, read_once, read_toml, read_toml_entries
 from relkit.dependencies.shape import (
     MalformedError,
     Table,
@@ -119,7 +122,8 @@ class CargoConfig:
         """Give each crate the source that is put in place of the one in the lockfile."""
         if not self._sources:
             return inventory
-        real = {source: self._real_source(source) for source in {c.source for c in inventory.dependencies}}
+        locked_sources = {crate.source for crate in inventory.dependencies}
+        real = {source: self._real_source(source) for source in locked_sources}
         crates = tuple(replace(crate, source=real[crate.source]) for crate in inventory.dependencies)
         return replace(inventory, dependencies=crates)
 
@@ -176,11 +180,15 @@ class CargoConfig:
         """Find the table under [source] that stands for a source of the lockfile."""
         if locked == PUBLIC_REGISTRY and _PUBLIC_NAME in self._sources:
             return _PUBLIC_NAME
-        for name, source in self._sources.items():
-            address = text(source, "registry") or text(source, "git")
-            if "replace-with" in source and is_same_place(address, locked.url or _PUBLIC_INDEX):
-                return name
-        return None
+        return self._replaced_places.get(place_of(locked.url or _PUBLIC_INDEX))
+
+    @cached_property
+    def _replaced_places(self) -> dict[tuple[str, ...], str]:
+        return {
+            place_of(text(source, "registry") or text(source, "git")): name
+            for name, source in self._sources.items()
+            if "replace-with" in source
+        }
 
 
 def _targets(edges: list[str], graph: LockGraph) -> list[str]:
@@ -280,6 +288,11 @@ def _is_same_patch(wanted: Wanted, locked_address: str) -> bool:
     return is_same_place(wanted.source.url, locked.url) and wanted.source.revision == locked.revision
 
 
+@read_once
+def _manifests_under(folder: Path, tree: Tree) -> list[Path]:
+    return [path for path in tree.files(folder) if path.name == "Cargo.toml"]
+
+
 def _only_for_development(folder: Path, tree: Tree) -> dict[str, set[str]]:
     """Find, for each of the workspace's crates, what only its tests, examples and benchmarks use."""
     root = folder / "Cargo.toml"
@@ -290,7 +303,8 @@ def _only_for_development(folder: Path, tree: Tree) -> dict[str, set[str]]:
     except (InputError, MalformedError):
         return {}
     if "workspace" in read_toml(root, tree):
-        manifests |= {path for path in tree.files(folder) if path.name == "Cargo.toml"}
+        in_repository = _manifests_under(git.work_tree(folder) or folder, tree)
+        manifests |= {path for path in in_repository if path.is_relative_to(folder)}
 
     found: dict[str, set[str]] = {}
     for path in manifests:

@@ -99,13 +99,14 @@ class _Folders:
 
     def needs(self, folder: str, keys: tuple[str, ...], graph: LockGraph) -> dict[str, str]:
         """Return the graph's key for each name that an entry lists under these keys."""
-        found = {}
+        entry, found = self.entries[folder], {}
+        bundled = set(map(str, one_or_many(entry.get("bundleDependencies"))))
         for key in keys:
-            for name in table(self.entries[folder], key):
+            for name in table(entry, key):
                 target = self.find(name, folder)
                 if target is not None:
                     found[name] = target
-                elif self._must_be_held(name, key, folder):
+                elif name not in bundled and self._must_be_held(name, key, folder):
                     found[name] = graph.add_missing(as_text(name, "a package's name"))
         return found
 
@@ -116,8 +117,7 @@ class _Folders:
             return False
         if key == "devDependencies":
             return not folder
-        is_bundled = name in one_or_many(entry.get("bundleDependencies"))
-        return key == "dependencies" and not is_bundled and name not in table(entry, "optionalDependencies")
+        return key == "dependencies" and name not in table(entry, "optionalDependencies")
 
 
 def read_lockfile(path: Path, tree: Tree) -> Inventory:

@@ -32,7 +32,7 @@ _EXTRA = re.compile(r"""extra\s*==\s*["']([\w.-]+)["']""")
 _ALWAYS = ""
 
 
-class _Edges:
+class _PoetryEdges:
     """Finds the entries that an edge leads to. An entry's key is its number, with `[extra]` for an extra."""
 
     def __init__(self, entries: list[Table], graph: LockGraph, project: Inventory, pythons: str) -> None:
@@ -86,7 +86,7 @@ def read(path: Path, tree: Tree) -> Inventory:
     project = _project(path.with_name("pyproject.toml"), tree)
     pythons = from_poetry(text(table(document, "metadata"), "python-versions"))
     graph = LockGraph(file, PYPI)
-    edges = _Edges([entry for entry, _ in entries], graph, project or Inventory(file), pythons)
+    edges = _PoetryEdges([entry for entry, _ in entries], graph, project or Inventory(file), pythons)
 
     for number, (entry, line) in enumerate(entries):
         needs, groups = edges.needs_by_extra(entry), _groups(entry)
@@ -113,7 +113,7 @@ def _project(manifest: Path, tree: Tree) -> Inventory | None:
         return read_pyproject(manifest, tree)
 
 
-def _add_project(project: Inventory, graph: LockGraph, edges: _Edges) -> None:
+def _add_project(project: Inventory, graph: LockGraph, edges: _PoetryEdges) -> None:
     needs: list[str] = []
     development_needs: list[str] = []
     for requirement in project.skipped:

@@ -27,9 +27,12 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 _SCRIPT_START, _SCRIPT_END = b"# /// script", b"# ///"
-# A build takes the newest of these, as it takes whatever compiler is there. Each template of a
-# project names one, and the second group's own advice is to cap them.
-_BACKENDS = re.compile(r"setuptools(-scm|-rust)?|wheel|hatchling|hatch-vcs|pdm-backend|cython|meson-python")
+# A build takes the newest of these, as it takes whatever compiler is there. Nearly every project names some,
+# and the makers of the second group advise an upper bound.
+_BACKENDS = re.compile(
+    r"setuptools(-scm|-rust)?|wheel|hatchling|hatch-(vcs|fancy-pypi-readme)|pdm-backend|cython|meson-python"
+    r"|(uv|poetry)-dynamic-versioning"
+)
 _CAPPED_BACKENDS = re.compile(r"uv-build|poetry-core|flit-core|maturin|scikit-build-core")
 
 

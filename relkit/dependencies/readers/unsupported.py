@@ -48,7 +48,7 @@ _TOOL_LOCKS = (
     r"flake\.lock|devbox\.lock|devenv\.lock|mise\.lock|chart\.lock|\.terraform\.lock\.hcl"
     r"|brewfile(\.lock\.json)?|module\.bazel(\.lock)?|buf\.lock"
 )
-_CONDA_KEY = re.compile(rb"^(channels|dependencies):[ \t]*(?:#.*)?\s*(?:#.*\s+){0,20}[-\[]", re.MULTILINE)
+_CONDA_KEY = re.compile(rb"^(channels|dependencies):\s*+(?:#.*+\s*+)*+[-\[]", re.MULTILINE)
 
 
 def _is_conda_environment(content: bytes) -> bool:

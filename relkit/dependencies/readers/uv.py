@@ -20,7 +20,7 @@ from relkit.system.files import label
 _OWN_SOURCES = {"editable", "virtual", "directory"}
 
 
-class _Edges:
+class _UvEdges:
     """Finds the entries that an edge leads to. An entry's key is its number, with `[extra]` for an extra."""
 
     def __init__(self, entries: list[Table], graph: LockGraph) -> None:
@@ -56,7 +56,7 @@ def read(path: Path, tree: Tree) -> Inventory:
         raise MalformedError("relkit reads only version 1 of this format")
     file, indexes = label(path), repository_indexes(path.parent, tree)
     graph = LockGraph(file, PYPI)
-    edges = _Edges([entry for entry, _ in entries], graph)
+    edges = _UvEdges([entry for entry, _ in entries], graph)
 
     member_needs: dict[str, list[str]] = {}
     for number, (entry, line) in enumerate(entries):
