@@ -228,4 +228,5 @@ def test_a_committed_git_folder_runs_nothing(gate, tmp_path):
     workspace = {"Cargo.toml": "[workspace]\n", "Cargo.lock": APP_LOCK}
     gate.commit({f"app/{name}": content for name, content in (as_git | workspace).items()})
     gate.run().exits(0)
+    gate.run("app").exits(2)
     assert not mark.exists()
