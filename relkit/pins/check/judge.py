@@ -48,6 +48,9 @@ class PinVerdict(NamedTuple):
         return Result(CHECK, self.status, reference.text, self.detail, file, reference.place.line)
 
 
+_PINNED_TO_COMMIT = PinVerdict(Status.PASS, "pinned to a commit")
+
+
 def judge(reference: Reference) -> PinVerdict:
     """Judge a reference by its text. A local call or a Dockerfile is judged as one that was not found."""
     match reference.target:
@@ -98,7 +101,7 @@ def apply_exceptions(
 
 def _judge_action(action: Action) -> PinVerdict:
     if action.is_pinned:
-        return PinVerdict(Status.PASS, "pinned to a commit")
+        return _PINNED_TO_COMMIT
     if not needs_its_tag(action):
         return PinVerdict(Status.FAIL, "not pinned to a full commit SHA", "run `relkit pin`")
     if re.fullmatch(r"v[0-9]+\.[0-9]+\.[0-9]+", action.ref):

@@ -124,7 +124,7 @@ def parse_uses(text: str, *, is_workflow: bool) -> ReferenceTarget:
         return LocalCall(_normalise(slashed[2:]), is_workflow, in_workspace)
     match = _ACTION.fullmatch(slashed)
     if match and text.isprintable():
-        path = _normalise(match["path"] or "")
+        path = _normalise(match["path"]) if match["path"] else "."
         if path.partition("/")[0] != "..":
             return Action(match["repository"], path, match["ref"], is_workflow)
     return MalformedTarget("OWNER/REPO[/PATH]@COMMIT")

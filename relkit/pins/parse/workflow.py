@@ -101,7 +101,8 @@ def _in_documents(documents: list[Node]) -> Iterator[Reference]:
             for job in children(_require_mapping(jobs, "`jobs`")):
                 yield from _under(_require_mapping(job, "a job"), "uses", _parse_job_uses)
                 yield from _in_steps(job, own_sources)
-                yield from _in_containers(job)
+                if values(job, "container") or values(job, "services"):
+                    yield from _in_containers(job)
         for runs in values(document, "runs"):
             yield from _in_steps(_require_mapping(runs, "`runs`"), own_sources)
             yield from _under(runs, "image", parse_action_image)
