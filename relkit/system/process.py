@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -85,18 +85,16 @@ def run(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin)
         given.seek(0)
-        try:
-            child = _ProcessTree(
-                [program, *arguments[1:]],
-                cwd=cwd,
-                env={name: value for name, value in variables.items() if value is not None},
-                stdin=given,
-                stdout=out,
-                stderr=out if merge_output else err,
-            )
-        except OSError as error:
-            raise IncompleteError(f"cannot run {arguments[0]}: {error.strerror}") from error
-        in_time = _wait(child, timeout)
+        with _started(
+            [program, *arguments[1:]],
+            name=arguments[0],
+            cwd=cwd,
+            env={name: value for name, value in variables.items() if value is not None},
+            stdin=given,
+            stdout=out,
+            stderr=out if merge_output else err,
+        ) as child:
+            in_time = _wait(child, timeout)
         out.seek(max(0, out.seek(0, os.SEEK_END) - LOG_LIMIT) if merge_output else 0)
         err.seek(0)
         finished = Finished(child.leader.returncode, out.read(), err.read())
@@ -113,6 +111,48 @@ def end_all() -> None:
         child.end()
 
 
+@contextmanager
+def _started(command: list[str], name: str, **options: Any) -> Iterator["_ProcessTree"]:
+    """Start a program, and end it with all that it started if the block is interrupted."""
+    child = None
+    try:
+        with _interruptions_postponed():
+            try:
+                child = _ProcessTree(command, **options)
+            except OSError as error:
+                raise IncompleteError(f"cannot run {name}: {error.strerror}") from error
+            _running.add(child)
+        yield child
+    except BaseException:
+        if child:
+            child.end()
+            child.wait()
+        raise
+    finally:
+        _running.discard(child)
+
+
+@contextmanager
+def _interruptions_postponed() -> Iterator[None]:
+    """Raise a KeyboardInterrupt only after the block. Within `Popen` it would lose a running program."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    received: list[int] = []
+    interrupting = [
+        number for number in signal.valid_signals() if signal.getsignal(number) is signal.default_int_handler
+    ]
+    try:
+        for number in interrupting:
+            signal.signal(number, lambda arrived, _frame: received.append(arrived))
+        yield
+    finally:
+        for number in interrupting:
+            signal.signal(number, signal.default_int_handler)
+        if received:
+            raise KeyboardInterrupt
+
+
 def _wait(child: "_ProcessTree", timeout: float) -> bool:
     """Wait for a program, and tell whether it ended within its time limit."""
     late = threading.Event()
@@ -123,17 +163,11 @@ def _wait(child: "_ProcessTree", timeout: float) -> bool:
 
     # A timer, since `wait(timeout)` polls, which slows every short git call.
     timer = threading.Timer(timeout, end_late)
-    _running.add(child)
     try:
         timer.start()
         child.wait()
-    except BaseException:
-        child.end()
-        child.wait()
-        raise
     finally:
         timer.cancel()
-        _running.discard(child)
     return not late.is_set()
 
 
@@ -144,7 +178,7 @@ if sys.platform == "win32":
         """A program and all that it starts, held in a job object."""
 
         def __init__(self, command: list[str], **options: Any) -> None:
-            self._job = windows.Job()
+            self._job = windows.JobObject()
             self.leader = subprocess.Popen(command, creationflags=windows.CREATE_SUSPENDED, **options)
             try:
                 self._job.adopt(self.leader.pid)

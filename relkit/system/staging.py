@@ -8,13 +8,13 @@ import stat
 import sys
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from relkit.system import console
 from relkit.system.errors import IncompleteError
-from relkit.system.retry import retry
+from relkit.system.retry import ATTEMPTS, retry
 
 _STAGING_NAME = re.compile(r"\.relkit-[0-9a-f]{32}\.tmp")
 # A staging folder holds a lock for as long as its run lives, the new folder, and the one that it replaces.
@@ -101,23 +101,33 @@ def clear_abandoned(parent: Path) -> None:
             with suppress(OSError):
                 with FileLock(staging / _LOCK, blocking=False):
                     _restore(staging)
+                    # If its run is alive after all, and about to take the lock, this sends it elsewhere.
+                    (staging / _NEW).mkdir(exist_ok=True)
                 _delete_folder(staging.rename(_staging_path(parent)))
 
 
 @contextmanager
 def _staging_folder(parent: Path) -> Iterator[Path]:
+    """Yield a locked staging folder that holds an empty new folder, and delete it afterwards."""
     from filelock import FileLock  # Slow to import, and most commands stage no folder.
 
     clear_abandoned(parent)
-    staging = _staging_path(parent)
-    staging.mkdir(parents=True)
-    try:
-        with FileLock(staging / _LOCK):
-            (staging / _NEW).mkdir()
+    for attempts_left in reversed(range(ATTEMPTS)):
+        staging = _staging_path(parent)
+        staging.mkdir(parents=True)
+        with ExitStack() as cleanup:
+            cleanup.callback(_delete_folder, staging)
+            cleanup.callback(_restore, staging)
+            try:
+                cleanup.enter_context(FileLock(staging / _LOCK))
+                (staging / _NEW).mkdir()
+            except (FileExistsError, FileNotFoundError):
+                # Another run took the folder for abandoned before it was locked.
+                if attempts_left:
+                    continue
+                raise
             yield staging
-    finally:
-        _restore(staging)
-        _delete_folder(staging)
+            return
 
 
 def _create(name: str, flags: int, mode: int) -> int:

@@ -12,7 +12,7 @@ assert sys.platform == "win32"
 import msvcrt  # noqa: E402
 
 CREATE_SUSPENDED = 0x4
-"""The creation flag of a process that waits for `Job.adopt`."""
+"""The creation flag of a process that waits for `JobObject.adopt`."""
 
 _PROCESS_ALL_ACCESS = 0x1FFFFF
 _CURRENT_PROCESS_TOKEN = -4
@@ -29,7 +29,7 @@ for _function in (_kernel.CreateJobObjectW, _kernel.OpenProcess, _kernel.CreateF
     _function.restype = wintypes.HANDLE
 
 
-class Job:
+class JobObject:
     """A process with all that it starts, also those whose parent has ended."""
 
     def __init__(self) -> None:

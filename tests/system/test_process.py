@@ -1,5 +1,7 @@
 import _thread
 import os
+import signal
+import subprocess
 import sys
 import threading
 import time
@@ -94,6 +96,14 @@ def once_started(folder, action):
     threading.Thread(target=watch, daemon=True).start()
 
 
+@pytest.fixture
+def ctrl_c():
+    """Make Ctrl-C interrupt, also where the tests were started with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def test_the_time_limit_ends_an_orphan_too(tmp_path, monkeypatch):
     class ExpiresOnceStarted(threading.Timer):
         def start(self):
@@ -106,11 +116,26 @@ def test_the_time_limit_ends_an_orphan_too(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "win32", reason="elsewhere the signal itself ends the wait")
-def test_ctrl_c_ends_a_program_that_ignores_it(tmp_path):
+def test_ctrl_c_ends_a_program_that_ignores_it(tmp_path, ctrl_c):
     once_started(tmp_path, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
         run_with_an_orphan(tmp_path, seconds=90)
     assert not orphan_lived_on(tmp_path)
+
+
+def test_ctrl_c_while_a_program_starts_ends_it(monkeypatch, ctrl_c):
+    start, started = subprocess.Popen, []
+
+    def start_then_interrupt(*arguments, **options):
+        started.append(start(*arguments, **options))
+        signal.raise_signal(signal.SIGINT)
+        return started[0]
+
+    monkeypatch.setattr(subprocess, "Popen", start_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        process.run([sys.executable, "-c", "import time; time.sleep(60)"], timeout=120)
+    assert started[0].poll() not in (None, 0)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_a_daemon_outlives_a_program_that_ends_in_time(tmp_path):

@@ -2,9 +2,11 @@ import ctypes
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from relkit.system import retry
 from relkit.system.staging import atomic_file, atomic_folder, clear_abandoned, new_folder, write_atomic
@@ -106,6 +108,26 @@ def test_a_live_run_and_a_users_folder_are_not_cleared(tmp_path):
         (folder / "new").touch()
         clear_abandoned(tmp_path)
     assert files_under(tmp_path) == {"out/new": b"", ".relkit-mine.tmp/notes": b"mine"}
+
+
+def test_a_run_whose_folder_is_cleared_before_it_is_locked_takes_another(tmp_path, monkeypatch):
+    acquire, rename, late_renames = FileLock.acquire, Path.rename, []
+
+    def acquire_after_another_run(lock, *arguments, **options):
+        # The other run has had the lock, and moves the folder away only once this one is writing.
+        monkeypatch.setattr(FileLock, "acquire", acquire)
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "rename", lambda *paths: late_renames.append(paths) or paths[1])
+            clear_abandoned(tmp_path)
+        return acquire(lock, *arguments, **options)
+
+    monkeypatch.setattr(FileLock, "acquire", acquire_after_another_run)
+    with atomic_folder(tmp_path / "out") as folder:
+        (late_rename,) = late_renames
+        with suppress(FileNotFoundError):
+            rename(*late_rename)
+        (folder / "new").touch()
+    assert files_under(tmp_path) == {"out/new": b""}
 
 
 def test_a_replaced_folder_leaves_no_read_only_file_behind(tmp_path):
