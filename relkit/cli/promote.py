@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import click
 
 from relkit.config.load import load_workspace
-from relkit.publish.moves import ProjectChannels
+from relkit.publish.moves import ProjectChannels, PromoteOutcome
 from relkit.publish.output import release_outputs
+from relkit.publish.rules import IneligibleError
 from relkit.system import console
 from relkit.system.actions import set_outputs
 
@@ -29,7 +30,8 @@ def _digest(_context: click.Context, _option: click.Parameter, text: str | None)
     "--expect", metavar="DIGEST", callback=_digest, help="Go on only if SHA256SUMS has this SHA-256 digest."
 )
 @click.option("--dry-run", is_flag=True, help="Download and verify, print the digest, and change nothing.")
-def command(what: str, channel: str, expect: str | None, dry_run: bool) -> None:
+@click.option("--if-newer", is_flag=True, help="Succeed, and move nothing, if there is nothing to promote.")
+def command(what: str, channel: str, expect: str | None, dry_run: bool, if_newer: bool) -> None:
     """Download a published version, verify it, and point a channel at it.
 
     The pointer, the formula and the Scoop manifest move in one commit. A channel never goes down,
@@ -43,9 +45,20 @@ def command(what: str, channel: str, expect: str | None, dry_run: bool) -> None:
     """
     workspace = load_workspace(Path())
     with TemporaryDirectory(prefix="relkit-") as scratch:
-        done = ProjectChannels(workspace, Path(scratch)).promote(
-            what, channel, expect=expect, dry_run=dry_run
-        )
+        channels = ProjectChannels(workspace, Path(scratch))
+        channel = channels.channel_named(channel)
+        try:
+            done = channels.promote(what, channel, expect=expect, dry_run=dry_run)
+        except IneligibleError as error:
+            if not if_newer:
+                raise
+            set_outputs(channel=channel, changed=False)
+            console.result(console.printable(f"Nothing to promote: {error.reason}"))
+            return
+    _report(done, channel, dry_run=dry_run)
+
+
+def _report(done: PromoteOutcome, channel: str, *, dry_run: bool) -> None:
     release = done.release
     set_outputs(**release_outputs(release), channel=channel, changed=done.changed)
     move = f"{channel} to {release.version}"

@@ -43,7 +43,9 @@ def command(channel: str, to: str | None, reason: str) -> None:
     """
     workspace = load_workspace(Path())
     with TemporaryDirectory(prefix="relkit-") as scratch:
-        done = ProjectChannels(workspace, Path(scratch)).revert(channel, to, reason)
+        channels = ProjectChannels(workspace, Path(scratch))
+        channel = channels.channel_named(channel)
+        done = channels.revert(channel, to, reason)
     set_outputs(**release_outputs(done.release), channel=channel, withdrawn=str(done.withdrawn))
     if done.changed:
         console.result(f"Withdrew {done.withdrawn}")

@@ -83,10 +83,12 @@ class Project(Section):
 
     @field_validator("maintainer")
     @classmethod
-    def _is_one_line(cls, maintainer: str) -> str:
-        if not (maintainer.strip() and maintainer.isprintable()):
-            raise ValueError("should be one line, such as Acme <dev@acme.example>")
-        return maintainer.strip()
+    def _has_name_and_address(cls, maintainer: str) -> str:
+        if not (
+            maintainer.isprintable() and re.fullmatch(r"[^<>\s][^<>]* <[^<>@\s]+@[^<>@\s]+>", maintainer)
+        ):
+            raise ValueError("should be a name and an address, such as Acme <dev@acme.example>")
+        return maintainer
 
     @field_validator("tag")
     @classmethod

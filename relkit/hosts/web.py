@@ -38,6 +38,8 @@ class WebHost(Host):
         """Download one file."""
         try:
             http.download(f"{self.address}/{quote(name)}", destination, limit=limit)
+        except http.RateLimitError:
+            raise
         except http.HttpError as error:
             if error.status in _ABSENT:
                 return False

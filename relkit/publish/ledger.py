@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from relkit.config.channels import LATEST
+from relkit.config.channels import LATEST, Channels
 from relkit.config.project import Project
 from relkit.model import names
 from relkit.model.version import Version
@@ -32,8 +32,16 @@ class Ledger(Protocol):
 class ChannelRepository:
     """A git repository with channels.json and each channel's installers."""
 
-    def __init__(self, project: Project, clone: Clone, published: Published, stores: Sequence[Store]) -> None:
+    def __init__(
+        self,
+        project: Project,
+        settings: Channels,
+        clone: Clone,
+        published: Published,
+        stores: Sequence[Store],
+    ) -> None:
         self._project = project.name
+        self._settings = settings
         self._clone = clone
         self._published = published
         self._stores = stores
@@ -54,7 +62,8 @@ class ChannelRepository:
             files = self._attributes()
             for channel in update.channels:
                 state = self._with_stores_recorded(state, channel, is_new=channel not in old.channels)
-                files |= self._pointer_files(state, channel)
+                for name in self._pointer_names(state, channel):
+                    files |= self._pointer_files(state, channel, name)
             for store in self._stores:
                 if isinstance(store, GitStore) and not store.is_separate:
                     files |= store.files(state, update.channels)
@@ -90,9 +99,14 @@ class ChannelRepository:
             pointer = store.record(pointer, channel, release, is_new=is_new)
         return state.with_pointer(channel, pointer)
 
-    def _pointer_files(self, state: ChannelState, channel: str) -> Files:
-        """Return the channel's folder: the verified release's own files, in place of the old ones."""
-        folder = f"{self._project}/{channel}/"
+    def _pointer_names(self, state: ChannelState, channel: str) -> list[str]:
+        """Name the folders that follow a channel. An alias that was once a channel has its own pointer."""
+        aliases = self._settings.aliases_of(channel)
+        return [channel, *(alias for alias in aliases if alias not in state.channels)]
+
+    def _pointer_files(self, state: ChannelState, channel: str, folder_name: str) -> Files:
+        """Return a pointer's folder: the verified release's own files, in place of the old ones."""
+        folder = f"{self._project}/{folder_name}/"
         files: Files = {}
         for path in self._clone.paths:
             if path.startswith(folder) and _belongs_in_pointer(path.removeprefix(folder)):

@@ -13,7 +13,7 @@ from relkit.publish import rules
 from relkit.publish.clone import Clones
 from relkit.publish.ledger import ChannelRepository, FlagLedger, Ledger
 from relkit.publish.published import Published
-from relkit.publish.state import STATE_FILE, ChannelState
+from relkit.publish.state import STATE_FILE, ChannelState, ChannelUpdate
 from relkit.publish.stores import STORES
 from relkit.publish.stores.github import GitHubFlags
 from relkit.publish.stores.store import Goal, StoreContext
@@ -68,7 +68,9 @@ class ProjectChannels:
         self._ledger_if_any: Ledger | None = None
         if self._settings:
             clone = clones.at(self._settings.repository)
-            self._ledger_if_any = ChannelRepository(self._project, clone, self.published, self._stores)
+            self._ledger_if_any = ChannelRepository(
+                self._project, self._settings, clone, self.published, self._stores
+            )
         elif self._flags:
             self._ledger_if_any = FlagLedger(self._project, self._flags)
 
@@ -89,16 +91,15 @@ class ProjectChannels:
             )
         return self._ledger_if_any
 
-    def require_known(self, channel: str) -> None:
-        """Refuse a channel that the config does not have."""
-        if channel in self.names:
-            return
+    def channel_named(self, name: str) -> str:
+        """Return the channel that has this name or alias, and refuse one that the config does not have."""
+        if channel := self._find_channel(name):
+            return channel
         remedy = "set channels.repository"
         if self._settings:
             remedy = "list it under channels.names"
         raise UsageError(
-            f"there is no channel {channel!r}, only {', '.join(self.names)}; "
-            f"to add one, {remedy} in relkit.toml"
+            f"there is no channel {name!r}, only {', '.join(self.names)}; to add one, {remedy} in relkit.toml"
         )
 
     def floor(self, state: ChannelState, channel: str) -> Version | None:
@@ -112,7 +113,6 @@ class ProjectChannels:
 
     def promote(self, what: str, channel: str, *, expect: str | None, dry_run: bool) -> PromoteOutcome:
         """Point a channel at a version, or at another channel's version, once that is verified."""
-        self.require_known(channel)
         if not dry_run:
             self.require_access(channel, is_revert=False)
         version = self._resolve(what)
@@ -129,18 +129,23 @@ class ProjectChannels:
             store.require_fit(release)
         stamp = _stamp()
         outcome = PromoteOutcome(release, state.version_of(channel))
+        aliases: list[str] = []
+        if self._settings:
+            aliases = self._settings.aliases_of(channel)
+
+        def decide(now: ChannelState) -> ChannelUpdate:
+            return rules.promote(now, channel, version, release.digest, stamp, aliases)
+
+        moved = decide(state).channels
         if dry_run:
-            rules.promote(state, channel, version, release.digest, stamp)
             return outcome
-        state = self.ledger.change(lambda now: rules.promote(now, channel, version, release.digest, stamp))
-        state, _ = self._point_stores(Goal(state, (channel,), is_revert=False))
+        state, _ = self._point_stores(Goal(self.ledger.change(decide), moved, is_revert=False))
         if state.version_of(channel) != version and version not in state.versions_had(channel):
             raise IncompleteError(f"{channel} does not show {version} after the change; promote it again")
         return outcome
 
     def revert(self, channel: str, to: str | None, reason: str) -> RevertOutcome:
         """Withdraw a channel's version, and point back every channel that is on it."""
-        self.require_known(channel)
         if self._project.has_tag_prefix and not self._settings:
             raise UsageError("with a tag prefix, only a [channels] repository has a pointer to move back")
         self.require_access(channel, is_revert=True)
@@ -229,12 +234,20 @@ class ProjectChannels:
                 moved_any = True
         return moved_any
 
+    def _find_channel(self, name: str) -> str | None:
+        if self._settings:
+            name = self._settings.resolve(name)
+        if name not in self.names:
+            return None
+        return name
+
     def _resolve(self, what: str) -> Version:
-        if what not in self.names:
+        source = self._find_channel(what)
+        if source is None:
             return self._parse_version(what, alternative=f"a channel ({', '.join(self.names)})")
-        version = self.ledger.read().version_of(what)
+        version = self.ledger.read().version_of(source)
         if version is None:
-            raise CheckError(f"{what} points at no version yet")
+            raise rules.IneligibleError(f"{what} points at no version yet", "publish or promote one to it")
         return version
 
     def _parse_version(self, text: str, *, alternative: str) -> Version:

@@ -49,7 +49,9 @@ class Published:
                 if self._workspace.config.release.url:
                     advice += ", and upload what `relkit publish --to` wrote"
                 raise CheckError(f"{host.address} has no {names.SUMS}; {advice}") from error
-            self.remember(verify(self._workspace, folder, f"the published {version}", version=version))
+            release = verify(self._workspace, folder, f"the published {version}", version=version)
+            _warn_of_added_files(host, release)
+            self.remember(release)
         return self._known[version]
 
     def remember(self, release: VerifiedRelease) -> None:
@@ -70,9 +72,7 @@ class Published:
         """Refuse a public release that is not this one. Return this one with the host's signatures."""
         held = host.list_files() or {}
         _require_same_files(host, release)
-        extra = [name for name in held if name not in release.digests and not names.is_signature(name)]
-        if extra:
-            console.warn(f"{host.address} also holds {', '.join(extra[:10])}, which nothing has signed")
+        _warn_of_added_files(host, release)
         theirs = {name: host.digest(name) for name in held if names.is_signature(name)}
         ours = {name: digest for name, digest in release.digests.items() if names.is_signature(name)}
         if theirs == ours:
@@ -179,6 +179,21 @@ def _require_same_files(host: Host, release: VerifiedRelease) -> None:
             f"the release at {host.address} does not verify. Missing there, or public with other bytes: "
             f"{', '.join(differing[:10])}. Find out who changed it, and release a new version"
         )
+
+
+def _warn_of_added_files(host: Host, release: VerifiedRelease) -> None:
+    """Name the files that were put beside the release after it was signed, where the host can list them."""
+    held = host.list_files() or {}
+    added = [name for name in held if name not in release.digests and not names.is_signature(name)]
+    if not added:
+        return
+    listed = ", ".join(added[:10])
+    if len(added) > 10:
+        listed += f" and {len(added) - 10} more"
+    console.warn(
+        f"{host.address} also holds {listed}, which {names.SUMS} does not list. Users' `relkit verify` "
+        "fails on a file that nothing has signed: take it out, and list it under build.assets from now on"
+    )
 
 
 def _signed_files(release: VerifiedRelease) -> list[str]:

@@ -1,7 +1,7 @@
 """`relkit publish`: verify, put on the host, read back, then go on to the channel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -61,6 +61,8 @@ class Publisher:
 
     def publish(self, options: PublishOptions) -> PublishOutcome:
         """Make the release public, and move its channel. Whatever can be refused is refused first."""
+        if options.channel:
+            options = replace(options, channel=self._channels.channel_named(options.channel))
         self._check_options(options)
         release = verify(self._workspace, options.folder, f"the release in {options.folder}", with_pins=True)
         if release.foreign_signatures:
@@ -85,8 +87,6 @@ class Publisher:
         return PublishOutcome(release, host.address, channel)
 
     def _check_options(self, options: PublishOptions) -> None:
-        if options.channel:
-            self._channels.require_known(options.channel)
         if options.to is None:
             return
         if options.to.resolve().is_relative_to(options.folder.resolve()):

@@ -1,6 +1,6 @@
 """Which moves are allowed, and the state that follows from one. Nothing here reads or writes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from relkit.config.channels import LATEST
@@ -29,34 +29,56 @@ class RevertPlan:
     reason: str
 
 
+class IneligibleError(CheckError):
+    """The rules keep this version off the channel. Nothing is wrong with its files."""
+
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(f"{reason}; {advice}")
+        self.reason = reason
+
+
 def require_eligible(state: ChannelState, channel: str, version: Version) -> None:
     """Refuse a withdrawn version, and a prerelease for `latest`."""
     if withdrawal := state.withdrawal_of(version):
-        raise CheckError(f"{version} was withdrawn ({withdrawal.reason}); release a new version")
+        raise IneligibleError(f"{version} was withdrawn ({withdrawal.reason})", "release a new version")
     if channel == LATEST and version.is_prerelease:
-        raise CheckError(f"{version} is a prerelease, so it cannot be {LATEST}; release a final version")
+        raise IneligibleError(
+            f"{version} is a prerelease, so it cannot be {LATEST}", "release a final version"
+        )
 
 
 def require_no_downgrade(channel: str, version: Version, current: Version | None) -> None:
     """Refuse a version below the channel's current one."""
     if current and version < current:
-        raise CheckError(
-            f"{channel} is at {current}, so {version} would be a downgrade; release a higher version. "
-            f"If {current} is broken, `relkit revert --channel {channel} --reason TEXT` withdraws it, "
-            "which cannot be undone"
+        raise IneligibleError(
+            f"{channel} is at {current}, so {version} would be a downgrade",
+            f"release a higher version. If {current} is broken, "
+            f"`relkit revert --channel {channel} --reason TEXT` withdraws it, which cannot be undone",
         )
 
 
-def promote(state: ChannelState, channel: str, version: Version, digest: str, stamp: Stamp) -> ChannelUpdate:
-    """Return the update that points a channel at a version, or refuse it."""
-    current = state.version_of(channel)
+def promote(
+    state: ChannelState,
+    channel: str,
+    version: Version,
+    digest: str,
+    stamp: Stamp,
+    aliases: Collection[str] = (),
+) -> ChannelUpdate:
+    """Return the update that points a channel at a version, or refuse it.
+
+    An alias that was once a channel has a formula and users of its own, so it moves along, but never down.
+    """
     require_eligible(state, channel, version)
-    require_no_downgrade(channel, version, current)
+    require_no_downgrade(channel, version, state.version_of(channel))
     _require_same_bytes(state, version, digest)
-    if current != version:
-        move = Move(action="promote", channel=channel, version=str(version), digest=digest, **vars(stamp))
-        state = _apply(state, move)
-    return ChannelUpdate(state, (channel,), f"{state.name}: promote {version} to {channel}")
+    channels = (channel, *(alias for alias in aliases if alias in state.channels))
+    for name in channels:
+        current = state.version_of(name)
+        if current is None or current < version:
+            move = Move(action="promote", channel=name, version=str(version), digest=digest, **vars(stamp))
+            state = _apply(state, move)
+    return ChannelUpdate(state, channels, f"{state.name}: promote {version} to {channel}")
 
 
 def require_new_run(state: ChannelState, stamp: Stamp, channel: str, reason: str) -> None:

@@ -1,6 +1,7 @@
 """HTTP with bounds on retries, sizes and time.
 
-Credentials never follow a redirect, and HTTPS never becomes HTTP.
+Credentials and writes follow a redirect only within the API that the caller names, and HTTPS never
+becomes HTTP.
 """
 
 from __future__ import annotations
@@ -37,6 +38,7 @@ STALL_SECONDS = 45
 PACE_SECONDS = 60
 LEAST_BYTES_AT_PACE = 60 * KIB
 _CONNECT_SECONDS = 10
+_MOVED = (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.TEMPORARY_REDIRECT, HTTPStatus.PERMANENT_REDIRECT)
 
 
 class HttpError(IncompleteError):
@@ -45,6 +47,10 @@ class HttpError(IncompleteError):
     def __init__(self, message: str, status: int | None = None, *, is_transient: bool = False) -> None:
         super().__init__(message, is_transient=is_transient or _is_server_fault(status))
         self.status = status
+
+
+class RateLimitError(HttpError):
+    """The server put the request off, so it had no effect."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,13 @@ class Reply:
 
     def require_success(self) -> Reply:
         """Return this reply if its status is 2xx, or raise an HttpError that quotes the server."""
-        if not 200 <= self.status < 300:
-            said = " ".join(self.body[:300].decode(errors="replace").split())
-            raise HttpError(f"{self.url} answered {self.status} {said}".strip(), self.status)
-        return self
+        if 200 <= self.status < 300:
+            return self
+        said = " ".join(self.body[:300].decode(errors="replace").split())
+        message = f"{self.url} answered {self.status} {said}".strip()
+        if _rate_limit_wait(self) is not None:
+            raise RateLimitError(message, self.status)
+        raise HttpError(message, self.status)
 
 
 def request(
@@ -81,10 +90,12 @@ def request(
     upload: Path | BinaryIO | None = None,
     limit: int = REPLY_LIMIT,
     repeatable: bool = True,
+    api_root: str | None = None,
 ) -> Reply:
     """Send a request, and return the server's last reply, whatever its status.
 
     A request that is not `repeatable` is sent again only after a rate limit, since that had no effect.
+    A redirect to an address under `api_root` keeps the credentials, the method and the JSON.
     """
 
     def exchange() -> Reply:
@@ -92,13 +103,20 @@ def request(
             content = stack.enter_context(open_regular(upload)) if isinstance(upload, Path) else upload
             if content:
                 content.seek(0)
-            transfer = _Transfer(url, limit, content)
+            transfer = _Transfer(url, limit, api_root, content)
             return transfer.run(method, headers or {}, json, transfer.read)
 
     return _with_retries(exchange, repeatable)
 
 
-def download(url: str, destination: Path, *, limit: int, headers: Mapping[str, str] | None = None) -> None:
+def download(
+    url: str,
+    destination: Path,
+    *,
+    limit: int,
+    headers: Mapping[str, str] | None = None,
+    api_root: str | None = None,
+) -> None:
     """Write `destination` whole or not at all. Raises HttpError, with its status, unless the reply is 200."""
     # Raw bytes, since some servers label a .tar.gz as gzip-encoded.
     raw_headers = {**(headers or {}), "Accept-Encoding": "identity"}
@@ -107,7 +125,7 @@ def download(url: str, destination: Path, *, limit: int, headers: Mapping[str, s
         def exchange() -> Reply:
             file.seek(0)
             file.truncate()
-            transfer = _Transfer(url, limit)
+            transfer = _Transfer(url, limit, api_root)
             return transfer.run(
                 "GET", raw_headers, None, lambda response: transfer.save(response, file, destination.name)
             )
@@ -129,18 +147,14 @@ def _with_retries(exchange: Callable[[], Reply], repeatable: bool) -> Reply:
         wait = _rate_limit_wait(reply)
         if wait is not None:
             _wait_out(wait, reply)
-            raise _RateLimitError(f"{reply.url} is rate-limited", is_transient=True)
+            raise RateLimitError(f"{reply.url} is rate-limited", is_transient=True)
         if repeatable and _is_server_fault(reply.status):
             return reply.require_success()
         return reply
 
     if repeatable:
         return retry(attempt)
-    return retry(attempt, after=_RateLimitError)
-
-
-class _RateLimitError(IncompleteError):
-    """The server put the request off, so it had no effect."""
+    return retry(attempt, after=RateLimitError)
 
 
 def _is_server_fault(status: int | None) -> bool:
@@ -166,7 +180,9 @@ def _rate_limit_wait(reply: Reply) -> float | None:
 
 def _wait_out(seconds: float, reply: Reply) -> None:
     if seconds > LONGEST_WAIT:
-        raise HttpError(f"{reply.url} is rate-limited for {seconds:.0f} s more; try again then", reply.status)
+        raise RateLimitError(
+            f"{reply.url} is rate-limited for {seconds:.0f} s more; try again then", reply.status
+        )
     if seconds:
         console.say(f"Rate-limited; waiting {seconds:.0f} s")
         time.sleep(seconds)
@@ -175,9 +191,10 @@ def _wait_out(seconds: float, reply: Reply) -> None:
 class _Transfer:
     """One request with its redirects, given up if it is too large or too slow."""
 
-    def __init__(self, url: str, limit: int, upload: BinaryIO | None = None) -> None:
+    def __init__(self, url: str, limit: int, api_root: str | None, upload: BinaryIO | None = None) -> None:
         self._url = url
         self._limit = limit
+        self._api_root = api_root
         self._upload = upload
         self._received = 0
         self._moved_at_last_look = 0
@@ -195,7 +212,7 @@ class _Transfer:
         def exchange() -> Reply:
             client = _client(proxy_for(self._url))
             first = client.build_request(method, self._url, headers=headers, json=json, content=self._upload)
-            with closing(_follow_redirects(first)) as response:
+            with closing(self._follow_redirects(first)) as response:
                 return take(response)
 
         try:
@@ -244,22 +261,47 @@ class _Transfer:
         gained, self._moved_at_last_look = moved - self._moved_at_last_look, moved
         return gained >= LEAST_BYTES_AT_PACE
 
+    def _follow_redirects(self, first: httpx.Request) -> httpx.Response:
+        """Send a request and those that it redirects to, and return the last response, still open."""
+        current = first
+        for _ in range(MOST_REDIRECTS + 1):
+            response = _client(proxy_for(str(current.url))).send(current, stream=True)
+            following = self._request_after(response)
+            if following is None:
+                return response
+            response.close()
+            leaves_https = current.url.scheme == "https" and following.url.scheme != "https"
+            if leaves_https or not is_secure(str(following.url)):
+                raise HttpError(f"{first.url} redirects to an address that is not HTTPS")
+            current = following
+        raise HttpError(f"{first.url} redirects more than {MOST_REDIRECTS} times")
 
-def _follow_redirects(first: httpx.Request) -> httpx.Response:
-    """Send a request and those that it redirects to, and return the last response, still open."""
-    current = first
-    for _ in range(MOST_REDIRECTS + 1):
-        response = _client(proxy_for(str(current.url))).send(current, stream=True)
-        following = response.next_request
-        if following is None or first.method not in ("GET", "HEAD"):
-            return response
-        response.close()
-        leaves_https = current.url.scheme == "https" and following.url.scheme != "https"
-        if leaves_https or not is_secure(str(following.url)):
-            raise HttpError(f"{first.url} redirects to an address that is not HTTPS")
-        following.headers.pop("Authorization", None)
-        current = following
-    raise HttpError(f"{first.url} redirects more than {MOST_REDIRECTS} times")
+    def _request_after(self, response: httpx.Response) -> httpx.Request | None:
+        """Return the request that a redirect asks for, or None if the response is final."""
+        import httpx
+
+        sent, following = response.request, response.next_request
+        if following is None:
+            return None
+        stays_in_api = self._is_in_api(sent.url) and self._is_in_api(following.url)
+        if sent.method in ("GET", "HEAD"):
+            if not stays_in_api:
+                following.headers.pop("Authorization", None)
+            return following
+        if not stays_in_api or self._upload or response.status_code not in _MOVED:
+            return None
+        # httpx would turn a POST into a GET, whose success would pass for that of the write.
+        return httpx.Request(
+            sent.method, following.url, headers=sent.headers, content=sent.read(), extensions=sent.extensions
+        )
+
+    def _is_in_api(self, url: httpx.URL) -> bool:
+        import httpx
+
+        if self._api_root is None:
+            return False
+        root = httpx.URL(f"{self._api_root}/")
+        return (url.scheme, url.netloc) == (root.scheme, root.netloc) and url.path.startswith(root.path)
 
 
 @cache

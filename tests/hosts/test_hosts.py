@@ -11,6 +11,7 @@ from relkit.hosts import github_draft, host_at
 from relkit.hosts.download import download_all
 from relkit.hosts.folder import FolderHost
 from relkit.hosts.github import GitHubHost
+from relkit.hosts.github_downloads import GitHubDownloads
 from relkit.hosts.host import Upload
 from relkit.hosts.web import WebHost
 from relkit.model.checksums import format_sums
@@ -21,7 +22,7 @@ from relkit.system.errors import CheckError, IncompleteError, RelkitError, Usage
 from tests.support.github import TOKEN, LoopbackGitHub
 from tests.support.github_routes import StoredAsset
 from tests.support.publishing import files_of
-from tests.support.server import Server, serve_folder
+from tests.support.server import Response, Server, serve_folder
 
 COMMIT = "c" * 40
 
@@ -97,6 +98,29 @@ def test_what_was_put_is_listed_and_fetched(github, tmp_path, kind):
             reader.fetch("install.sh", tmp_path / "cut", 3)
         download_all(reader, tmp_path / "copy")
     assert files_of(tmp_path / "copy") == files_of(upload.folder)
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_download_address_asks_the_api_only_for_a_private_repository(github, tmp_path, private):
+    upload = make_upload(tmp_path / "release")
+    github.private = private
+    github.add_release("cli/v1+a", upload.folder)
+    download_all(GitHubDownloads.at(f"{github.repository}/releases/download/cli/v1%2Ba"), tmp_path / "copy")
+    assert files_of(tmp_path / "copy") == files_of(upload.folder)
+    assert any(request.path.startswith("/api/") for request in github.server.requests) == private
+
+
+@pytest.mark.parametrize("token", ["", TOKEN])
+@pytest.mark.parametrize("reset", ["0", "9999999999"], ids=["again and again", "for long"])
+def test_a_rate_limit_names_the_token_and_is_no_missing_file(github, tmp_path, monkeypatch, token, reset):
+    monkeypatch.setenv("GH_TOKEN", token)
+    headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": reset}
+    github.watch = lambda _request: Response(403, {"message": "API rate limit exceeded"}, headers)
+    with pytest.raises(IncompleteError, match="GH_TOKEN") as refusal:
+        on_github(github).list_files()
+    assert "permission" not in str(refusal.value)
+    with pytest.raises(IncompleteError, match=r"rate.limit"):
+        WebHost(github.url).fetch("SHA256SUMS", tmp_path / "sums", 9)
 
 
 def test_a_web_host_takes_no_upload(tmp_path):

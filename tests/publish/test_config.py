@@ -61,7 +61,7 @@ def test_latest_is_always_a_channel():
             "a should stand for one of",
         ),
         ({"channels": {"repository": "tap", "aliases": {"../up": "beta"}}}, "channels.aliases"),
-        ({"project": PROJECT | {"maintainer": "Acme\nDepends: x"}}, "should be one line"),
+        ({"project": PROJECT | {"maintainer": "A\nDepends: x <a@b.example>"}}, "a name and an address"),
         ({"project": PROJECT | {"former-repositories": ["acme/old"]}}, "web address"),
         ({"release": {"checksums": ["sums/{version}.txt"]}}, "a file's name"),
         ({"release": {"checksums": ["{asset}"]}}, "would replace each asset"),

@@ -31,11 +31,10 @@ class LoopbackGitHub(GitHubRoutes):
     """Assets and bundles are served by `storage`, another host, which refuses a token as GitHub's does."""
 
     def __init__(self, path="acme/hello", **options):
-        self.path = path
+        self._first_path = path
         self.server = Server(self.with_faults(self._route))
         self.storage = Server(self.with_faults(self._stored))
         self.url = self.server.url
-        self.repository = f"{self.url}/{path}"
         self.env = {"GITHUB_SERVER_URL": self.url, "GITHUB_API_URL": f"{self.url}/api/v3", "GH_TOKEN": TOKEN}
         self._lock = threading.RLock()
         self.reset(**options)
@@ -43,6 +42,7 @@ class LoopbackGitHub(GitHubRoutes):
     def reset(self, *, private=False, immutable=False, page_size=100, digests=True):
         """Start again as an empty repository. Without `digests`, assets are listed as older servers do."""
         self.private, self.immutable, self.page_size, self.digests = private, immutable, page_size, digests
+        self.path, self.former_paths = self._first_path, []
         self.tags = {}
         """Commits by tag. `annotate` makes one an annotated tag."""
         self.releases = []
@@ -66,6 +66,15 @@ class LoopbackGitHub(GitHubRoutes):
     def __exit__(self, *error):
         self.server.__exit__(*error)
         self.storage.__exit__(*error)
+
+    @property
+    def repository(self):
+        return f"{self.url}/{self.path}"
+
+    def rename(self, path):
+        """Rename or transfer the repository. Its earlier names redirect, on the web and in the API."""
+        self.former_paths.append(self.path)
+        self.path = path
 
     def add_release(self, tag, files, *, draft=False, prerelease=False):
         """`files` is a folder, or bytes by name. A full release becomes the latest."""

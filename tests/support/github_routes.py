@@ -60,7 +60,9 @@ class GitHubRoutes:
             return NOT_FOUND
         if request.method not in ("GET", "HEAD") and not sent:
             return refusal(401, "Requires authentication")
-        web, api = f"/(?i:{self.path})", f"/api/v3/repos/(?i:{self.path})"
+        if moved := self._redirect_from_former_name(request):
+            return moved
+        web, api = f"/(?i:{self.path})", f"/api/v3/(?:repos/(?i:{self.path})|repositories/1)"
         routes = {
             f"GET {api}": lambda _request: Response(body={"private": self.private, "full_name": self.path}),
             f"GET {api}/git/ref/tags/(.+)": self._tag_ref,
@@ -69,10 +71,12 @@ class GitHubRoutes:
             f"GET {api}/releases": self._list_releases,
             f"GET {api}/releases/latest": lambda _request: self._show(self.latest),
             f"GET {api}/releases/tags/(.+)": lambda _request, tag: self._show(self.published(tag)),
+            rf"GET {api}/releases/(\d+)": self._get_release,
             rf"GET {api}/releases/(\d+)/assets": self._list_assets,
             rf"GET {api}/releases/assets/(\d+)": self._get_asset,
             f"POST {api}/git/refs": self._create_tag,
             f"POST {api}/releases": self._create,
+            f"POST {api}/releases/generate-notes": self._generate_notes,
             rf"PATCH {api}/releases/(\d+)": self._update,
             rf"DELETE {api}/releases/assets/(\d+)": self._delete_asset,
             rf"POST /api/uploads/repos/{self.path}/releases/(\d+)/assets": self._upload,
@@ -84,6 +88,36 @@ class GitHubRoutes:
             if match := re.fullmatch(pattern, line):
                 return handler(request, *match.groups())
         return NOT_FOUND
+
+    def _redirect_from_former_name(self, request):
+        """The API sends a read on with 301 and a write with 307, both to the repository's number."""
+        for former in self.former_paths:
+            moves = {f"/api/v3/repos/{former}": "/api/v3/repositories/1", f"/{former}": f"/{self.path}"}
+            for old, new in moves.items():
+                if f"{request.path}/".startswith(f"{old}/"):
+                    path = quote(new + request.path.removeprefix(old))
+                    location = f"{self.url}{path}?{urlencode(request.query)}".rstrip("?")
+                    status = 301 if request.method in ("GET", "HEAD") else 307
+                    return Response(status, {"message": "Moved Permanently"}, {"Location": location})
+        return None
+
+    def _get_release(self, request, number):
+        release = self._release(number)
+        return self._show(release) if self._may_see(request, release) else NOT_FOUND
+
+    def _generate_notes(self, request):
+        tag, previous = request.json["tag_name"], request.json.get("previous_tag_name")
+        if previous and previous not in self.tags:
+            return refusal(400, "Invalid previous_tag parameter")
+        if tag not in self.tags and not request.json.get("target_commitish"):
+            return NOT_FOUND
+        link = (
+            f"{self.repository}/compare/{previous}...{tag}"
+            if previous
+            else f"{self.repository}/commits/{tag}"
+        )
+        body = f"## What's Changed\n* Greet twice in {self.repository}/pull/1\n\n**Full Changelog**: {link}"
+        return Response(body={"name": tag, "body": body})
 
     def _tag_ref(self, _request, tag):
         if tag not in self.tags:

@@ -10,6 +10,8 @@ from relkit.system.retry import ATTEMPTS
 from relkit.system.urls import proxy_for
 from tests.support.server import Response, Server, trickling_server
 
+PLANTED = {"Authorization": "Bearer planted"}
+
 
 def in_turn(*responses):
     remaining = iter(responses)
@@ -59,6 +61,34 @@ def test_credentials_do_not_follow_a_redirect_even_on_the_same_host():
     with in_turn(Response(302, headers={"Location": "/moved"}), Response()) as server:
         http.request("GET", server.url, headers={"Authorization": "Bearer planted"})
     assert [request.headers["Authorization"] for request in server.requests] == ["Bearer planted", None]
+
+
+@pytest.mark.parametrize(("method", "status"), [("GET", 301), ("POST", 301), ("PATCH", 307), ("DELETE", 308)])
+def test_a_redirect_within_the_api_keeps_the_credentials_the_method_and_the_body(method, status):
+    with in_turn(Response(status, headers={"Location": "/api/moved"}), Response()) as server:
+        root = f"{server.url}/api"
+        reply = http.request(method, f"{root}/a", headers=PLANTED, json={"a": 1}, api_root=root)
+    last = server.requests[-1]
+    assert (reply.status, last.method, last.path, last.json) == (200, method, "/api/moved", {"a": 1})
+    assert last.headers["Authorization"] == "Bearer planted"
+
+
+@pytest.mark.parametrize("place", ["{other}/api/b", "/storage/b", "/api-2/b", "/api/../b"])
+def test_a_redirect_out_of_the_api_drops_the_credentials_for_good_and_takes_no_write(place):
+    def answer(request):
+        if request.path == "/api/a":
+            return Response(307, headers={"Location": place.format(other=other.url)})
+        if request.path == "/api/back":
+            return Response()
+        return Response(307, headers={"Location": f"{server.url}/api/back"})
+
+    with Server(answer) as server, Server(answer) as other:
+        root = f"{server.url}/api"
+        assert http.request("POST", f"{root}/a", headers=PLANTED, json={}, api_root=root).status == 307
+        assert len(server.requests + other.requests) == 1
+        assert http.request("GET", f"{root}/a", headers=PLANTED, api_root=root).status == 200
+    later = server.requests[2:] + other.requests
+    assert [request.headers["Authorization"] for request in later] == [None, None]
 
 
 def test_plain_http_off_loopback_is_refused_before_any_connection():
@@ -159,7 +189,7 @@ def test_https_never_redirects_to_http_even_on_loopback(monkeypatch):
 )
 def test_the_proxy_follows_the_usual_variables(monkeypatch, url, is_direct):
     for name in ("https_proxy", "HTTPS_PROXY", "no_proxy"):
-        monkeypatch.delenv(name)
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1080")
     monkeypatch.setenv("NO_PROXY", "[::1], fd00::/8,10.0.0.0/8,.corp.example")
     assert proxy_for(url) == (None if is_direct else "socks5://127.0.0.1:1080")
@@ -168,7 +198,7 @@ def test_the_proxy_follows_the_usual_variables(monkeypatch, url, is_direct):
 def test_a_socks_proxy_is_spoken_to(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         for name in ("https_proxy", "HTTPS_PROXY", "no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name)
+            monkeypatch.delenv(name, raising=False)
         monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{proxy.getsockname()[1]}")
         monkeypatch.setattr(http, "PACE_SECONDS", 0.2)
         with pytest.raises(http.HttpError, match="gave up"):

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
@@ -12,7 +14,7 @@ from relkit.system import http
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import MIB
-from relkit.system.http import HttpError, Reply
+from relkit.system.http import HttpError, RateLimitError, Reply
 from relkit.system.secrets import Secret
 from relkit.system.urls import GITHUB
 
@@ -73,16 +75,19 @@ class Api:
     def find(self, path: str, model: type[Model]) -> Model | None:
         """Read one thing, or return None if GitHub has no such thing."""
         url = self.url(path)
-        reply = http.request("GET", url, headers=self.headers(url))
-        if reply.status == 404:
+        try:
+            reply = self._request("GET", url)
+        except HttpError as error:
+            if error.status != 404:
+                raise
             return None
-        return read_as(model, _successful(reply).json(), url)
+        return read_as(model, reply.json(), url)
 
     def pages(self, path: str) -> Iterator[Any]:
         """Yield the JSON of each page of a list. A page is asked for only when it is needed."""
         url = self.url(f"{path}?per_page=100")
         for _ in range(MOST_PAGES):
-            reply = _successful(http.request("GET", url, headers=self.headers(url), limit=PAGE_LIMIT))
+            reply = self._request("GET", url, limit=PAGE_LIMIT)
             yield reply.json()
             if reply.next_page is None:
                 return
@@ -98,14 +103,57 @@ class Api:
 
     def send(self, method: str, path: str, body: object = None) -> Reply:
         """Send a request. A POST is not repeated, since only the caller can see whether it took effect."""
-        url = self.url(path)
-        reply = http.request(method, url, headers=self.headers(url), json=body, repeatable=method != "POST")
-        return _successful(reply)
+        return self._request(method, self.url(path), json=body, repeatable=method != "POST")
 
     def upload(self, url: str, content: BinaryIO) -> None:
         """Send a file to an upload address, once."""
         headers = self.headers(url) | {"Content-Type": "application/octet-stream"}
-        _successful(http.request("POST", url, headers=headers, upload=content, repeatable=False))
+        with self._advising():
+            http.request("POST", url, headers=headers, upload=content, repeatable=False).require_success()
+
+    def download(self, path: str, destination: Path, *, limit: int) -> None:
+        """Write the bytes behind a path to a file. The token does not go on to GitHub's storage."""
+        url = self.url(path)
+        headers = self.headers(url, accept="application/octet-stream")
+        with self._advising():
+            http.download(url, destination, limit=limit, headers=headers, api_root=self.root)
+
+    def _request(
+        self,
+        method: str,
+        url: str,
+        *,
+        json: object = None,
+        limit: int = http.REPLY_LIMIT,
+        repeatable: bool = True,
+    ) -> Reply:
+        """Return a successful reply. A renamed repository redirects within the API, and that is followed."""
+        with self._advising():
+            reply = http.request(
+                method,
+                url,
+                headers=self.headers(url),
+                json=json,
+                limit=limit,
+                repeatable=repeatable,
+                api_root=self.root,
+            )
+            return reply.require_success()
+
+    @contextmanager
+    def _advising(self) -> Iterator[None]:
+        """Add what to do about it to the error of a refused request."""
+        try:
+            yield
+        except RateLimitError as error:
+            advice = "set GH_TOKEN to any token, since GitHub allows few requests without one"
+            if self.token:
+                advice = "the token in GH_TOKEN or GITHUB_TOKEN has used up its requests"
+            raise RateLimitError(f"{error}\n{advice}", error.status) from error
+        except HttpError as error:
+            if error.status is None or error.status not in _ADVICE:
+                raise
+            raise HttpError(f"{error}\n{_ADVICE[error.status]}", error.status) from error
 
 
 def read_as(model: type[Model], data: object, url: str) -> Model:
@@ -114,15 +162,6 @@ def read_as(model: type[Model], data: object, url: str) -> Model:
         return validate(model, data, f"the reply from {url}")
     except InputError as error:
         raise IncompleteError(str(error)) from error
-
-
-def _successful(reply: Reply) -> Reply:
-    try:
-        return reply.require_success()
-    except HttpError as error:
-        if reply.status not in _ADVICE:
-            raise
-        raise HttpError(f"{error}\n{_ADVICE[reply.status]}", reply.status) from error
 
 
 def _usual_root(server: str) -> str:

@@ -15,7 +15,7 @@ from relkit.services.github.api import Api, read_as
 from relkit.system import http
 from relkit.system.errors import IncompleteError
 from relkit.system.files import GIB, file_digest
-from relkit.system.http import HttpError
+from relkit.system.http import HttpError, RateLimitError
 from relkit.system.retry import retry
 
 LARGEST_ASSET = 2 * GIB - 1
@@ -23,8 +23,6 @@ MOST_ASSETS = 1000
 # GitHub may refuse the page after these.
 MOST_LISTED_RELEASES = 1000
 MOST_NESTED_TAGS = 10
-
-_REFUSED = (403, 404)
 
 Outcome = TypeVar("Outcome")
 
@@ -59,6 +57,11 @@ class GitHubAsset(Record):
         """Whether its upload ended well. One that broke, or is running, leaves another state."""
         return self.state == "uploaded"
 
+    @property
+    def api_path(self) -> str:
+        """Its address in the API, below the repository."""
+        return f"/releases/assets/{self.id}"
+
 
 class _GitObject(Record):
     type: Literal["commit", "tag", "tree", "blob"]
@@ -67,6 +70,14 @@ class _GitObject(Record):
 
 class _GitReference(Record):
     object: _GitObject
+
+
+class _RepositoryFacts(Record):
+    private: bool
+
+
+class _GeneratedNotes(Record):
+    body: str
 
 
 class _LagError(HttpError):
@@ -80,10 +91,15 @@ class Releases:
         self.api = api
         self._tags_seen_public: set[str] = set()
         self._computed_digests: dict[int, str] = {}
+        self._facts: _RepositoryFacts | None = None
 
     def require_visible(self) -> None:
         """Refuse a repository that the token cannot see, in which every release would seem to be missing."""
-        self.api.send("GET", "")
+        self._repository_facts()
+
+    def is_private(self) -> bool:
+        """Tell whether the repository's files are served only to those who are logged in."""
+        return self._repository_facts().private
 
     def by_tag(self, tag: str, *, is_expected: bool = False) -> GitHubRelease | None:
         """Return the tag's public release, or None. Wait for one that is expected, or was seen before."""
@@ -97,6 +113,11 @@ class Releases:
             return release
 
         return retry(look, after=_LagError)
+
+    def reread(self, release: GitHubRelease) -> GitHubRelease:
+        """Return a release or a draft as it is now."""
+        reply = _despite_lag(lambda: self.api.send("GET", f"/releases/{release.id}"))
+        return read_as(GitHubRelease, reply.json(), reply.url)
 
     def latest(self) -> GitHubRelease | None:
         """Return the release that GitHub calls the latest, if there is one."""
@@ -112,11 +133,10 @@ class Releases:
 
     def download(self, asset: GitHubAsset, destination: Path, *, limit: int = LARGEST_ASSET) -> None:
         """Download an asset. Only the API serves a private one; the web address spares the API's quota."""
-        url, headers = asset.browser_download_url, {}
         if self.api.token:
-            url = self.api.url(f"/releases/assets/{asset.id}")
-            headers = self.api.headers(url, accept="application/octet-stream")
-        _despite_lag(lambda: http.download(url, destination, limit=limit, headers=headers))
+            _despite_lag(lambda: self.api.download(asset.api_path, destination, limit=limit))
+        else:
+            _despite_lag(lambda: http.download(asset.browser_download_url, destination, limit=limit))
 
     def sha256(self, asset: GitHubAsset) -> str:
         """Return the digest that GitHub states for an asset. Where it states none, download the asset."""
@@ -141,13 +161,27 @@ class Releases:
             return _despite_lag(lambda: self._write("PATCH", f"/releases/{release.id}", fields))
         except HttpError as error:
             target = str(fields.get("target_commitish", release.target_commitish))
-            if error.status not in _REFUSED or not re.fullmatch("[0-9a-f]{40}", target):
+            if not _is_refusal(error) or not re.fullmatch("[0-9a-f]{40}", target):
                 raise
             raise HttpError(
                 f"{error}\nGitHub also refuses a release at {target} if that commit's workflows differ from "
                 "the default branch's; run this with a token that may change workflows, which a job's cannot",
                 error.status,
             ) from error
+
+    def make_draft(self, release: GitHubRelease) -> GitHubRelease:
+        """Turn a public release into a draft. Its tag stays. GitHub refuses this for an immutable one."""
+        draft = self.update(release, draft=True, tag_name=release.tag_name)
+        self._tags_seen_public.discard(release.tag_name)
+        return draft
+
+    def generate_notes(self, tag: str, commit: str, previous_tag: str | None) -> str:
+        """Return GitHub's own list of the changes since another tag. This stores nothing."""
+        fields = {"tag_name": tag, "target_commitish": commit}
+        if previous_tag:
+            fields["previous_tag_name"] = previous_tag
+        reply = retry(lambda: self.api.send("POST", "/releases/generate-notes", fields))
+        return read_as(_GeneratedNotes, reply.json(), reply.url).body
 
     def upload(self, release: GitHubRelease, name: str, content: BinaryIO) -> None:
         """Add an asset. The request is not repeated after a fault, since it may have taken effect."""
@@ -157,7 +191,7 @@ class Releases:
     def delete_asset(self, asset: GitHubAsset) -> None:
         """Delete an asset, unless it is gone already."""
         try:
-            self.api.send("DELETE", f"/releases/assets/{asset.id}")
+            self.api.send("DELETE", asset.api_path)
         except HttpError as error:
             if error.status != 404:
                 raise
@@ -184,7 +218,7 @@ class Releases:
             try:
                 self.api.send("POST", "/git/refs", {"ref": f"refs/tags/{tag}", "sha": commit})
             except HttpError as error:
-                if error.status in _REFUSED:
+                if _is_refusal(error):
                     return None
                 # 422 is the answer if another run has just made it, or if GitHub lacks the commit.
                 raise HttpError(
@@ -196,9 +230,20 @@ class Releases:
 
         return retry(find_or_create)
 
+    def _repository_facts(self) -> _RepositoryFacts:
+        if self._facts is None:
+            reply = self.api.send("GET", "")
+            self._facts = read_as(_RepositoryFacts, reply.json(), reply.url)
+        return self._facts
+
     def _write(self, method: str, path: str, fields: Mapping[str, object]) -> GitHubRelease:
         reply = self.api.send(method, path, fields)
         return read_as(GitHubRelease, reply.json(), reply.url)
+
+
+def _is_refusal(error: HttpError) -> bool:
+    """Tell whether the token may not do this. GitHub answers a rate limit with 403 too."""
+    return error.status in (403, 404) and not isinstance(error, RateLimitError)
 
 
 def _despite_lag(request: Callable[[], Outcome]) -> Outcome:
