@@ -14,13 +14,18 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MOST_KEY_PARTS}}}")
 
 
-def decode_text(data: bytes, source: str) -> str:
+def decode_text(data: bytes, source: str, encoding: str = "utf-8-sig") -> str:
     """Decode UTF-8, with or without a byte order mark."""
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{source}, line {line}: not UTF-8 text; save the file as UTF-8") from error
+
+
+def decode_unicode(data: bytes, source: str) -> str:
+    """Decode UTF-8, or the UTF-16 that Windows PowerShell's `>` writes."""
+    return decode_text(data, source, json.detect_encoding(data))
 
 
 def parse_json(data: bytes | str, source: str) -> Any:

@@ -2,16 +2,19 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+NODE_MODULES = CHECKOUT / ".tools/node/node_modules"
 
 
 def program(name):
     """The full path of a program, from PATH or from where scripts/test installs it."""
-    search = os.pathsep.join([os.environ["PATH"], str(CHECKOUT / ".tools" / "bin")])
+    installed = [Path(sys.executable).parent, CHECKOUT / ".tools/bin", NODE_MODULES / ".bin"]
+    search = os.pathsep.join([os.environ["PATH"], *map(str, installed)])
     return shutil.which(name, path=search) or missing(f"the program {name}")
 
 
