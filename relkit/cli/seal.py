@@ -14,9 +14,8 @@ from relkit.cli.release_options import (
     trial_target_option,
     version_option,
 )
-from relkit.model.targets import canonical_name
 from relkit.release.checkout import dirty_files
-from relkit.release.plan import Plan
+from relkit.release.plan import Plan, job_named
 from relkit.release.seal import seal
 from relkit.release.signers import choose_signers
 from relkit.release.staged import read_packs
@@ -67,9 +66,7 @@ def _expected_digests(expectations: Sequence[str], plan: Plan) -> dict[str, str]
     digests: dict[str, str] = {}
     for expectation in expectations:
         spelling, _, digest = expectation.partition("=")
-        target = canonical_name(spelling)
-        if target not in targets:
-            raise UsageError(f"--expect {expectation} names none of the targets: {', '.join(targets)}")
+        target = job_named(spelling, plan.jobs, "--expect").name
         if not re.fullmatch("[0-9a-f]{64}", digest):
             raise UsageError(f"--expect {expectation} lacks the 64 hex digits that `relkit pack` printed")
         if digests.setdefault(target, digest) != digest:

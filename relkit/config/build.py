@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from relkit.config.ci import Step
 from relkit.config.section import Section
@@ -15,8 +15,36 @@ def _template(text: str) -> str:
 
 
 Template = Annotated[str, AfterValidator(_template)]
-Paths = tuple[Annotated[Template, Field(min_length=1)], ...]
+PathTemplate = Annotated[Template, Field(min_length=1)]
+Format = Literal["tar.gz", "tar.xz", "zip", "binary"]
 VariableName = Annotated[str, Field(pattern=r"^[^=]+$")]
+
+
+class Shipped(Section):
+    """A path, folder or glob, and where it goes. A plain text stands for `from` alone."""
+
+    source: PathTemplate = Field(alias="from", description="A path, folder or glob.")
+    to: PathTemplate | None = Field(
+        default=None, description="Its path in the archive. For a glob, or with a final /, the folder."
+    )
+
+
+def _as_table(entry: object) -> object:
+    if isinstance(entry, str):
+        return {"from": entry}
+    return entry
+
+
+def _as_list(formats: object) -> object:
+    if isinstance(formats, str):
+        return (formats,)
+    return formats
+
+
+Paths = tuple[Annotated[Shipped, BeforeValidator(_as_table, json_schema_input_type=str | Shipped)], ...]
+Formats = Annotated[
+    tuple[Format, ...], BeforeValidator(_as_list, json_schema_input_type=Format | list[Format])
+]
 
 
 class Recipe(Section):
@@ -30,6 +58,12 @@ class Recipe(Section):
         default=3600, gt=0, le=86400, description="Seconds that the build script may take."
     )
     binaries: Paths = Field(default=(), description="The programs to install; they go to the archive's root.")
+    data: Paths = Field(
+        default=(), description="What the programs need at run time. It is installed beside them."
+    )
+    test: tuple[Template, ...] | None = Field(
+        default=None, description="Arguments with which the first program, once installed, must exit 0."
+    )
     include: Paths = Field(default=(), description="More files, folders and globs for the archive.")
     man: Paths = Field(default=(), description="Man pages, named as hello.1.")
     completions: Paths = Field(
@@ -37,8 +71,9 @@ class Recipe(Section):
         description="Completion scripts, named as hello.bash, _hello, hello.zsh, hello.fish, hello.ps1.",
     )
     archive: Template = Field(default="{name}-{target}", description="The archive's name, less its ending.")
-    format: Literal["tar.gz", "zip"] | None = Field(
-        default=None, description="Default: zip for Windows, else tar.gz."
+    format: Formats = Field(
+        default=(),
+        description="One, or a list whose first is installed. Default: zip for Windows, else tar.gz.",
     )
     wrap: bool | Template = Field(
         default=False, description="A top folder in the archive: its name, or true for the archive's name."
@@ -46,14 +81,23 @@ class Recipe(Section):
     names: dict[str, str] = Field(default={}, description="Other spellings for {os} and {arch}.")
     assets: Paths = Field(default=(), description="Files and globs that are shipped as they are.")
 
+    @field_validator("format")
+    @classmethod
+    def _has_each_once(cls, formats: tuple[Format, ...]) -> tuple[Format, ...]:
+        return tuple(dict.fromkeys(formats))
+
 
 class Build(Recipe):
+    """The targets, and the recipe that they share."""
+
     targets: tuple[str, ...] = Field(
         default=(), description="Platforms, as OS-ARCH[-musl], Rust triples or Go's os/arch."
     )
 
 
 class TargetSettings(Recipe):
+    """What one target does otherwise."""
+
     runner: str | tuple[str, ...] | None = Field(default=None, description="The CI runner for this target.")
     setup: tuple[Step, ...] = Field(default=(), description="CI steps to run before this target's build.")
     os: PortableName | None = Field(default=None, description="For a target that relkit does not know.")

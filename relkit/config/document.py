@@ -10,6 +10,7 @@ from relkit.config.audit import AuditPolicy
 from relkit.config.build import Build, Recipe, TargetSettings
 from relkit.config.channels import Channels
 from relkit.config.ci import Ci
+from relkit.config.codesign import CodeSigning
 from relkit.config.pins import PinPolicy
 from relkit.config.project import Hosting, Project
 from relkit.config.sbom import SbomSettings
@@ -19,7 +20,7 @@ from relkit.model.manifest import KeylessSigner, Patterns
 from relkit.model.names import is_portable
 from relkit.model.placeholders import fill
 from relkit.model.repository import actions_issuer
-from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, canonical_name, known_target
+from relkit.model.targets import ARCHITECTURES, OPERATING_SYSTEMS, Target, find_target, known_target
 
 
 class Settings(Section):
@@ -28,6 +29,7 @@ class Settings(Section):
     project: Project | None = None
     build: Build = Field(default_factory=Build)
     target: dict[str, TargetSettings] = Field(default={}, description="Overrides [build] for one target.")
+    codesign: CodeSigning = Field(default_factory=CodeSigning)
     release: Hosting = Field(default_factory=Hosting)
     trust: TrustSettings = Field(default_factory=TrustSettings)
     channels: Channels | None = None
@@ -48,23 +50,28 @@ class Config(Settings):
         for name in names:
             if names.count(name) > 1:
                 raise ValueError(f"build.targets: {name} is listed twice, perhaps in two spellings")
+        described = []
         for spelling in self.target:
-            if canonical_name(spelling) not in names:
+            target = find_target(spelling, self._listed_targets)
+            if target is None:
                 raise ValueError(f"[target.{spelling}] is not among build.targets")
-        if len({canonical_name(spelling) for spelling in self.target}) < len(self.target):
+            described.append(target.name)
+        if len(set(described)) < len(described):
             raise ValueError("two [target.X] tables name the same target in different spellings")
         return self
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
         """The targets of [build]. Binaries with no targets are taken to be for this machine."""
-        this_machine = [f"{platform.system()}-{platform.machine()}"] if self.build.binaries else []
-        return tuple(self._resolve(spelling) for spelling in self.build.targets or this_machine)
+        return tuple(map(self._respelt, self._listed_targets))
 
     def settings_for(self, target_name: str) -> TargetSettings:
         """Return a target's own table, in whichever spelling it has, or an empty one."""
-        found = (table for spelling, table in self.target.items() if canonical_name(spelling) == target_name)
-        return next(found, None) or TargetSettings()
+        for spelling, table in self.target.items():
+            target = find_target(spelling, self._listed_targets)
+            if target and target.name == target_name:
+                return table
+        return TargetSettings()
 
     def recipe_for(self, target: Target) -> Recipe:
         """Return [build] with a target's overrides. `env` and `names` are merged, and the rest replaced."""
@@ -97,20 +104,38 @@ class Config(Settings):
             workflow=self.trust.workflow, ref=fill(ref, {"name": self.project.name}), issuer=issuer
         )
 
+    @cached_property
+    def _listed_targets(self) -> list[Target]:
+        spellings = self.build.targets
+        if self.build.binaries and not spellings:
+            spellings = (f"{platform.system()}-{platform.machine()}",)
+        listed = [self._resolve(spelling) for spelling in spellings]
+        names = [target.name for target in listed]
+        for index, target in enumerate(listed):
+            # x86_64-pc-windows-gnu is plain windows-x64 unless the msvc build is there too.
+            if names.count(target.name) > 1:
+                listed[index] = target.named_by_variant()
+        return listed
+
     def _resolve(self, spelling: str) -> Target:
-        own = self.settings_for(canonical_name(spelling))
+        own = self.target.get(spelling) or TargetSettings()
+        if own.os and own.arch and is_portable(spelling):
+            custom = Target.of(own.os, own.arch, musl=spelling.endswith("-musl"))
+            return replace(custom, name=spelling, is_custom=True)
         target = known_target(spelling)
         if target is None:
-            if not (own.os and own.arch and is_portable(spelling)):
-                raise ValueError(
-                    f"build.targets: {spelling!r} is not OS-ARCH[-musl] with an OS of "
-                    f"{', '.join(OPERATING_SYSTEMS)} and an ARCH of {', '.join(ARCHITECTURES)}; "
-                    f"to define it, set os and arch under [target.{spelling}]"
-                )
-            target = replace(Target.of(own.os, own.arch, musl=spelling.endswith("-musl")), name=spelling)
-        elif own.os or own.arch:
             raise ValueError(
-                f"[target.{spelling}]: os and arch follow from its name; to respell them, set names"
+                f"build.targets: {spelling!r} is not OS-ARCH[-musl] with an OS of "
+                f"{', '.join(OPERATING_SYSTEMS)} and an ARCH of {', '.join(ARCHITECTURES)}; "
+                f"to define it, set os and arch under [target.{spelling}]"
+            )
+        return target
+
+    def _respelt(self, target: Target) -> Target:
+        own = self.settings_for(target.name)
+        if (own.os or own.arch) and not target.is_custom:
+            raise ValueError(
+                f"[target.{target.name}]: os and arch follow from its name; to respell them, set names"
             )
         return replace(
             target,

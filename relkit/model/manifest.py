@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from relkit.model import names
 from relkit.model.validation import validate
-from relkit.model.version import VERSION_PATTERN
+from relkit.model.version import is_version
 from relkit.system.errors import LaterSchemaError
 from relkit.system.files import MIB
 from relkit.system.parsing import parse_json
@@ -23,8 +23,12 @@ MOST_OTHER_FILES_LISTED = 1000
 # The words that this relkit understands.
 ARCHIVE = "archive"
 PLAIN_FILE = "file"
-KINDS = (ARCHIVE, PLAIN_FILE)
-ARCHIVE_FORMATS = ("tar.gz", "zip")
+BINARY = "binary"
+CHECKSUMS = "checksums"
+DEB, RPM, NPM, WHEEL, IMAGE, IMAGE_INDEX = "deb", "rpm", "npm", "wheel", "image", "image-index"
+KINDS = (ARCHIVE, BINARY, PLAIN_FILE, CHECKSUMS, DEB, RPM, NPM, WHEEL, IMAGE, IMAGE_INDEX)
+INSTALLED_KINDS = (ARCHIVE, BINARY)
+ARCHIVE_FORMATS = ("tar.gz", "tar.xz", "zip", BINARY)
 SHELLS = ("bash", "zsh", "fish", "powershell")
 C_LIBRARIES = ("glibc", "musl", "static")
 
@@ -35,9 +39,22 @@ def _flat(name: str) -> str:
     return name
 
 
+def _inner_path(path: str) -> str:
+    if not all(map(names.is_flat, path.split("/"))):
+        raise ValueError(f"{path!r} is not a path inside an archive")
+    return path
+
+
+def _version(text: str) -> str:
+    if not is_version(text):
+        raise ValueError(f"{text[:100]!r} is not a version that relkit can order")
+    return text
+
+
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Commit = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
-VersionText = Annotated[str, Field(pattern=f"^{VERSION_PATTERN}$")]
+VersionText = Annotated[str, AfterValidator(_version)]
+InnerPath = Annotated[str, AfterValidator(_inner_path)]
 FileName = Annotated[str, AfterValidator(_flat)]
 PortableName = Annotated[str, Field(pattern=f"^{names.PORTABLE_NAME}$")]
 PortablePath = Annotated[str, Field(pattern=f"^{names.PORTABLE_NAME}(/{names.PORTABLE_NAME})*$")]
@@ -69,11 +86,21 @@ class Completion(Record):
 
 
 class Contents(Record):
-    """What an archive holds. Paths are relative to `folder`."""
+    """What an archive holds. Paths are relative to `folder`.
+
+    With the format `binary`, the asset is itself the one program, and `binaries` has its name.
+    """
 
     format: str
     folder: PortableName | None = None
-    binaries: tuple[PortableName, ...] = Field(min_length=1)
+    binaries: tuple[PortablePath, ...] = Field(min_length=1)
+    """The last part of each is the command's name."""
+    data: tuple[InnerPath, ...] = ()
+    """The files and folders that the programs need at run time, at these paths as seen from them."""
+    links: dict[InnerPath, str] = {}
+    """The symbolic links among the programs and the data, and where each leads: to one of those."""
+    test: tuple[str, ...] | None = None
+    """The arguments with which the first program must exit with 0."""
     man: tuple[PortablePath, ...] = ()
     completions: tuple[Completion, ...] = ()
     other: tuple[str, ...] = ()
@@ -82,8 +109,18 @@ class Contents(Record):
     """How many files remain, listed or not."""
 
 
+class Package(Record):
+    """What a package manager or a store calls a file."""
+
+    name: str
+    version: str
+    """As its format spells it. For an image, the tag."""
+    digest: Annotated[str, Field(pattern="^sha256:[0-9a-f]{64}$")] | None = None
+    """That of an image's index."""
+
+
 class Asset(Record):
-    """A shipped file. Only a target's archive has the fields from `target` on."""
+    """A shipped file. Only one that is made for a target has the fields from `target` on."""
 
     name: FileName
     kind: str = PLAIN_FILE
@@ -92,13 +129,20 @@ class Asset(Record):
     target: PortableName | None = None
     os: PortableName | None = None
     arch: PortableName | None = None
+    variant: str | None = None
+    """What sets it apart from the usual build for its platform: gnu, gnullvm, softfloat or i586."""
     libc: str | None = None
     """On Linux. `static` needs none: a static binary or a script."""
     glibc: Annotated[str, Field(pattern=r"^[0-9]+(\.[0-9]+)+$")] | None = None
     """The oldest glibc that runs the binaries, where they say."""
     compiler: str | None = None
     """What built the binaries, where they say."""
+    codesigned: bool = False
+    """Whether `relkit codesign` signed its programs."""
+    preference: int = 0
+    """Its place among its target's formats. The lowest that a machine can unpack is installed."""
     contents: Contents | None = None
+    package: Package | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -115,8 +159,8 @@ class Asset(Record):
 
     @property
     def is_installable(self) -> bool:
-        """Whether this is an archive whose format and C library this relkit knows."""
-        if self.kind != ARCHIVE or self.contents is None:
+        """Whether this is an archive or a bare program whose format and C library this relkit knows."""
+        if self.kind not in INSTALLED_KINDS or self.contents is None:
             return False
         return self.contents.format in ARCHIVE_FORMATS and self.libc in (None, *C_LIBRARIES)
 
@@ -151,6 +195,16 @@ class ChannelSource(Record):
 
     url: str
     names: tuple[PortableName, ...]
+    aliases: dict[PortableName, PortableName] = {}
+    """Further names, each with the channel that it stands for."""
+
+
+class RequiredFormula(Record):
+    """A formula that Homebrew installs first."""
+
+    name: str
+    os: str | None = None
+    """The only system that needs it."""
 
 
 class Manifest(Record):
@@ -168,6 +222,7 @@ class Manifest(Record):
     description: str = ""
     license: str | None = None
     repository: str
+    former_repositories: tuple[str, ...] = ()
     homepage: str
     url: str
     """The folder that this release's files are served from, with no final slash."""
@@ -175,6 +230,9 @@ class Manifest(Record):
     patterns: Patterns
     channels: ChannelSource | None = None
     trust: EmbeddedTrust
+    install_note: str = ""
+    homebrew_depends: tuple[RequiredFormula, ...] = ()
+    scoop_depends: tuple[str, ...] = ()
     tools: dict[str, str] = {}
     """The versions of relkit and of its compressors, by name. With others, the bytes may differ."""
     assets: tuple[Asset, ...]
@@ -188,13 +246,23 @@ class Manifest(Record):
 
     @property
     def archives(self) -> tuple[Asset, ...]:
-        """The archives that this relkit can write install files for, less completions for unknown shells."""
-        return tuple(_without_unknown_shells(asset) for asset in self.assets if asset.is_installable)
+        """Each target's first choice among `forms_of`."""
+        targets = dict.fromkeys(asset.target for asset in self.assets if asset.is_installable)
+        return tuple(self.forms_of(target)[0] for target in targets)
+
+    def forms_of(self, target: str | None) -> tuple[Asset, ...]:
+        """List a target's archives and bare program that this relkit can install, the preferred one first.
+
+        Completions for unknown shells are left out.
+        """
+        forms = [asset for asset in self.assets if asset.is_installable and asset.target == target]
+        return tuple(map(_without_unknown_shells, sorted(forms, key=lambda asset: asset.preference)))
 
     @property
     def unknown_archives(self) -> tuple[Asset, ...]:
-        """The archives that `archives` leaves out. Install files that this relkit renders would lack them."""
-        return tuple(asset for asset in self.assets if asset.kind == ARCHIVE and not asset.is_installable)
+        """The archives that `forms_of` leaves out. Install files that this relkit renders would lack them."""
+        archives = (asset for asset in self.assets if asset.kind in INSTALLED_KINDS)
+        return tuple(asset for asset in archives if not asset.is_installable)
 
 
 def _without_unknown_shells(archive: Asset) -> Asset:

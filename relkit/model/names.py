@@ -10,6 +10,7 @@ PROVENANCE = "provenance.sigstore.json"
 MANIFEST = "release.json"
 SHELL_INSTALLER = "install.sh"
 POWERSHELL_INSTALLER = "install.ps1"
+TRUSTED_ROOT = "trusted_root.json"
 PACK_RECORD = "relkit-pack.json"
 
 PORTABLE_NAME = r"[A-Za-z0-9_][A-Za-z0-9._+@-]{0,199}"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 RELEASE_PLACEHOLDERS = ("name", "version", "tag", "commit", "date")
-TARGET_PLACEHOLDERS = ("target", "os", "arch", "exe", "triple", "goos", "goarch")
+TARGET_PLACEHOLDERS = ("target", "os", "arch", "exe", "triple", "goos", "goarch", "goarm")
 
 # `${name}` is a shell's, and `{{name}}` a template's; both are left as they are.
 _PLACEHOLDER = re.compile(r"(?<![${])\{([a-z]+)\}")

@@ -163,7 +163,7 @@ def _apply(state: ChannelState, move: Move) -> ChannelState:
     old, current = state.pointer(move.channel), state.version_of(move.channel)
     version_scheme = old.version_scheme
     # Homebrew sorts `-dev.N` above the release that follows it.
-    if move.action == "revert" or (current and current.order.is_devrelease):
+    if move.action == "revert" or (current and "dev" in current.fields):
         version_scheme += 1
     pointer = old.model_copy(
         update={"version": move.version, "digest": move.digest, "version_scheme": version_scheme}

@@ -12,7 +12,14 @@ from pathlib import Path
 from relkit.dependencies.sbom import release_sbom
 from relkit.model import names
 from relkit.model.checksums import MOST_FILES, format_sums
-from relkit.model.manifest import MANIFEST_LIMIT, Asset, ChannelSource, EmbeddedTrust, Manifest
+from relkit.model.manifest import (
+    MANIFEST_LIMIT,
+    Asset,
+    ChannelSource,
+    EmbeddedTrust,
+    Manifest,
+    RequiredFormula,
+)
 from relkit.model.placeholders import fill
 from relkit.release.packagers import planned_files
 from relkit.release.plan import Plan
@@ -138,7 +145,7 @@ def _describe(
     channels = None
     if config.channels and config.channels.served_at:
         address = fill(config.channels.served_at, {"name": project.name})
-        channels = ChannelSource(url=address, names=config.channels.names)
+        channels = ChannelSource(url=address, names=config.channels.names, aliases=config.channels.aliases)
     return Manifest(
         name=project.name,
         version=str(revision.version),
@@ -150,12 +157,18 @@ def _describe(
         description=project.description,
         license=project.license,
         repository=circumstances.repository,
+        former_repositories=project.former_repositories,
         homepage=fill(project.homepage or project.repository, revision.placeholders),
         url=fill(patterns.url, revision.placeholders),
         mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),
         patterns=patterns,
         channels=channels,
         trust=circumstances.trust,
+        install_note=config.release.install_note,
+        homebrew_depends=tuple(
+            RequiredFormula(name=formula.name, os=formula.os) for formula in config.release.homebrew_depends
+        ),
+        scoop_depends=config.release.scoop_depends,
         tools=tools,
         assets=tuple(sorted(assets, key=lambda asset: asset.name)),
     )

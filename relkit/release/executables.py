@@ -30,6 +30,7 @@ _ELF_CPUS = {
     ("EM_386", 32): "x86",
     ("EM_ARM", 32): "armv7",
     ("EM_RISCV", 64): "riscv64",
+    ("EM_PPC64", 64): "ppc64le",
 }
 _ELF_SYSTEMS = ("freebsd", "netbsd", "openbsd", "dragonfly", "solaris", "android")
 _MACH_O_CPUS = {0x01000007: "x64", 0x0100000C: "arm64", 7: "x86", 12: "armv7"}

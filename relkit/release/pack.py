@@ -106,7 +106,7 @@ def _choose_files(plan: Plan, job: Job, selector: Selector) -> list[_ChosenFile]
                 "was it built, and there? Letter case counts"
             )
         for source, real in found.items():
-            path = job.destination(pattern.role, source)
+            path = job.destination(pattern, source)
             file = _ChosenFile(pattern.role, source, real, path)
             chosen.setdefault((file.location, source), file)
     require_distinct(chosen.keys())
@@ -183,7 +183,7 @@ def _stage(file: _ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:
 
 def _mode(file: _ChosenFile, header: bytes, checkout: Checkout) -> Mode:
     """Decide a file's mode without asking the file system, since Windows has no modes."""
-    if file.role != "include":
+    if file.role not in ("data", "include"):
         return "755" if file.role == "binaries" else "644"
     is_executable = checkout.is_executable(file.real)
     if is_executable is None:

@@ -1,11 +1,13 @@
 """What the config asks for, with its placeholders filled in: `pack` acts on it, `seal` checks against it."""
 
+import glob
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,15 +17,16 @@ from relkit.config.load import Workspace
 from relkit.config.revision import Revision
 from relkit.model import names
 from relkit.model.placeholders import TARGET_PLACEHOLDERS, fill, placeholders_in
-from relkit.model.targets import Target, canonical_name
+from relkit.model.targets import Target, find_target
 from relkit.system.errors import UsageError
 from relkit.system.files import absolute
 
 TARGETLESS = "assets"
 
-Role = Literal["binaries", "man", "completions", "include", "assets"]
+Role = Literal["binaries", "man", "completions", "data", "include", "assets"]
 """The key of [build] that asks for a file."""
 ROLES: tuple[Role, ...] = get_args(Role)
+ARCHIVED: tuple[Role, ...] = ("binaries", "man", "completions", "data", "include")
 
 _SHELL_BY_ENDING = {".bash": "bash", ".zsh": "zsh", ".fish": "fish", ".ps1": "powershell"}
 
@@ -39,6 +42,8 @@ class PathPattern:
     text: str
     parts: tuple[str, ...]
     """From the top of the work tree."""
+    to: str | None = None
+    """Where the config puts it."""
 
     @cached_property
     def literal(self) -> str:
@@ -53,6 +58,23 @@ class PathPattern:
     def matches(self, source: str) -> bool:
         """Tell whether the pattern asks for a file, from its path alone."""
         return self._matches_rest(self.parts, source.split("/"))
+
+    def moved(self, source: str, to: str) -> str:
+        """Return where `to` puts a source.
+
+        A file gets that path, unless it ends in a slash. What a folder holds goes below it, and so does
+        what a glob finds, with its path from the glob's last fixed folder.
+        """
+        steps = source.split("/")
+        folder = [part for part in to.split("/") if part not in ("", ".")]
+        if source == self.literal:
+            if folder and not to.endswith("/"):
+                return "/".join(folder)
+            return "/".join([*folder, steps[-1]])
+        fixed = self.parts
+        if tuple(steps[: len(fixed)]) != fixed:
+            fixed = tuple(takewhile(lambda part: not glob.has_magic(part), fixed))
+        return "/".join([*folder, *steps[len(fixed) :]])
 
     def _matches_rest(self, parts: Sequence[str], steps: Sequence[str]) -> bool:
         if not parts:
@@ -101,10 +123,21 @@ class Job:
     def patterns(self) -> tuple[PathPattern, ...]:
         """All that the job ships, in the order of ROLES and then of the config."""
         return tuple(
-            self.pattern(role, self.fill(text)) for role in ROLES for text in getattr(self.recipe, role)
+            self.pattern(role, self.fill(entry.source), entry.to and self.fill(entry.to))
+            for role in ROLES
+            for entry in getattr(self.recipe, role)
         )
 
-    def pattern(self, role: Role, text: str) -> PathPattern:
+    @property
+    def formats(self) -> tuple[str, ...]:
+        """The forms in which the job's programs are shipped, the one to install first."""
+        if self.target is None or not self.recipe.binaries:
+            return ()
+        if self.recipe.format:
+            return self.recipe.format
+        return ("zip",) if self.is_for_windows else ("tar.gz",)
+
+    def pattern(self, role: Role, text: str, to: str | None = None) -> PathPattern:
         """Read a path or glob that is relative to relkit.toml, and refuse one that leaves the work tree."""
         path = absolute(self.root / text.replace("\\", "/"))
         if not path.is_relative_to(self.work_tree):
@@ -112,7 +145,9 @@ class Job:
             path = Path(os.path.realpath(path))
         if not path.is_relative_to(self.work_tree):
             raise UsageError(f"{text} leads to {path}, outside the work tree; copy the file in to ship it")
-        return PathPattern(role, text, path.relative_to(self.work_tree).parts)
+        if to and (to.startswith("/") or "\\" in to or ".." in to.split("/")):
+            raise UsageError(f"{role}: to = {to!r} should be a path inside the archive, written with /")
+        return PathPattern(role, text, path.relative_to(self.work_tree).parts, to)
 
     def fill(self, text: str) -> str:
         """Fill in the placeholders."""
@@ -121,25 +156,21 @@ class Job:
             raise UsageError(f"{text!r} uses {{{unknown.pop()}}}, but build.targets is empty")
         return fill(text, self.values)
 
-    def destination(self, role: Role, source: str) -> str:
+    def destination(self, pattern: PathPattern, source: str) -> str:
         """Return a file's path in the archive, or an asset's name. Refuse a name that would not work."""
-        if role == "include":
-            return self._included_path(source)
-        name = source.rpartition("/")[2]
-        if role == "assets":
-            if not names.is_asset_name(name):
+        if pattern.to:
+            path = pattern.moved(source, pattern.to)
+        else:
+            path = self._usual_destination(pattern.role, source)
+        if pattern.role == "assets":
+            if not names.is_asset_name(path):
                 raise UsageError(f"assets: the name of {source!r} would not work on every system; rename it")
-            return name
-        if role == "man" and not re.search(r"\.[1-8](\.gz)?$", name):
-            raise UsageError(f"man: the name of {source} should end in its section, as hello.1 does")
-        if not names.is_portable(name):
-            raise UsageError(f"{source} gets installed, so its name may hold only letters, digits and ._+@-")
-        self.require_unpackable(name, source)
-        if role == "completions":
-            shell_of(name)
-        if role == "binaries":
-            return name
-        return f"{role}/{name}"
+            return path
+        if pattern.role in ("binaries", "man", "completions"):
+            _require_installable_name(pattern.role, path, source)
+        for part in path.split("/"):
+            self.require_unpackable(part, source)
+        return path
 
     def require_unpackable(self, name: str, source: str) -> None:
         """Refuse the name of a file or folder that the target's system cannot create."""
@@ -151,20 +182,55 @@ class Job:
                 f"rename it, or leave it out under [target.{self.name}]"
             )
 
+    def _usual_destination(self, role: Role, source: str) -> str:
+        name = source.rpartition("/")[2]
+        if role in ("binaries", "assets"):
+            return name
+        if role in ("man", "completions"):
+            return f"{role}/{name}"
+        if role == "data":
+            for folder in self._program_roots:
+                if source.startswith(folder):
+                    return source.removeprefix(folder)
+        return self._path_from_config(source)
+
+    @cached_property
+    def _program_roots(self) -> list[str]:
+        """The folders that stand to a program as the archive's root does, the deepest first.
+
+        Data below one keeps its place as seen from that program.
+        """
+        roots = set()
+        for pattern in self.patterns:
+            if pattern.role != "binaries":
+                continue
+            path = pattern.moved(pattern.literal, pattern.to or ".")
+            folders = pattern.parts[: -len(path.split("/"))]
+            if len(folders) > len(self._root_parts):
+                roots.add("/".join(folders) + "/")
+        return sorted(roots, key=len, reverse=True)
+
     @cached_property
     def _root_parts(self) -> tuple[str, ...]:
         return self.root.relative_to(self.work_tree).parts
 
-    def _included_path(self, source: str) -> str:
+    def _path_from_config(self, source: str) -> str:
         """Return the path from relkit.toml's folder, less any steps upwards."""
         parts = source.split("/")
         for folder in self._root_parts:
             if len(parts) == 1 or parts[0] != folder:
                 break
             del parts[0]
-        for part in parts:
-            self.require_unpackable(part, source)
         return "/".join(parts)
+
+
+def _require_installable_name(role: Role, path: str, source: str) -> None:
+    if role == "man" and not re.search(r"\.[1-8](\.gz)?$", path):
+        raise UsageError(f"man: the name of {source} should end in its section, as hello.1 does")
+    if not all(map(names.is_portable, path.split("/"))):
+        raise UsageError(f"{source} gets installed, so its name may hold only letters, digits and ._+@-")
+    if role == "completions":
+        shell_of(path)
 
 
 def shell_of(path: str) -> str:
@@ -226,7 +292,9 @@ def plan_release(workspace: Workspace, revision: Revision, out: Path, only: Sequ
         jobs.append(Job(None, config.build, revision.placeholders, root, work_tree))
     for job in jobs:
         _require_something_to_ship(job)
-    return Plan(workspace, revision, out, _chosen(jobs, only), tuple(jobs))
+    wanted = {job_named(spelling, jobs, "--target").name for spelling in only}
+    chosen = tuple(job for job in jobs if not wanted or job.name in wanted)
+    return Plan(workspace, revision, out, chosen, tuple(jobs))
 
 
 def _placeholders(target: Target, recipe: Recipe) -> dict[str, str]:
@@ -238,6 +306,7 @@ def _placeholders(target: Target, recipe: Recipe) -> dict[str, str]:
         "triple": target.triple,
         "goos": target.goos,
         "goarch": target.goarch,
+        "goarm": target.goarm,
     }
 
 
@@ -248,13 +317,16 @@ def _require_something_to_ship(job: Job) -> None:
     if not recipe.assets:
         subject = f" for {job.name}" if job.target else ""
         raise UsageError(f"there is nothing to ship{subject}: set binaries or assets under [build]")
-    if recipe.include or recipe.man or recipe.completions:
-        raise UsageError("include, man and completions go into an archive with binaries; set binaries too")
+    if recipe.data or recipe.include or recipe.man or recipe.completions:
+        raise UsageError(
+            "data, include, man and completions go into an archive with binaries; set binaries too"
+        )
 
 
-def _chosen(jobs: Sequence[Job], only: Sequence[str]) -> tuple[Job, ...]:
-    wanted = {canonical_name(spelling) for spelling in only}
-    available = [job.name for job in jobs]
-    if unknown := sorted(wanted - set(available)):
-        raise UsageError(f"--target {unknown[0]} is not among the targets: {', '.join(available)}")
-    return tuple(job for job in jobs if not wanted or job.name in wanted)
+def job_named(spelling: str, jobs: Sequence[Job], option: str) -> Job:
+    """Return the job for a target in any spelling, or refuse the option that named it."""
+    target = find_target(spelling, [job.target for job in jobs if job.target])
+    for job in jobs:
+        if job.name == spelling or (target and job.target == target):
+            return job
+    raise UsageError(f"{option} {spelling} is not among the targets: {', '.join(job.name for job in jobs)}")

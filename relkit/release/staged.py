@@ -29,7 +29,7 @@ from relkit.model.validation import validate
 from relkit.release.checkout import folders_above, name_some
 from relkit.release.credentials import refuse_secrets
 from relkit.release.executables import HEADER_SIZE, Executable, inspect_for
-from relkit.release.plan import Job, PathPattern, Plan, Role
+from relkit.release.plan import ARCHIVED, Job, PathPattern, Plan, Role
 from relkit.system import console
 from relkit.system.errors import CheckError, InputError, UsageError
 from relkit.system.files import MIB, is_desktop_litter, open_regular, read_bytes
@@ -58,6 +58,8 @@ class StagedFile:
     mode: Mode
     size: int
     sha256: Sha256
+    link: str | None = None
+    """Where it leads from its own folder, if it is a symbolic link. Then it is in the record alone."""
 
     @property
     def location(self) -> str:
@@ -84,6 +86,7 @@ class PackRecord(Record):
     dirty_files: str = ""
     """Some of the files that made it so, for a message."""
     compiler: Annotated[str, Field(pattern="^[ -~]{1,200}$")] | None = None
+    codesigned: bool = False
     environment: Sha256 | None = None
     """The digest of the build environment's description, which is a file of its own."""
     files: tuple[StagedFile, ...]
@@ -122,11 +125,13 @@ class Pack:
         target = self.job.target
         if target is None:
             return asset
-        fields = {
+        fields: dict[str, object] = {
             "target": target.name,
             "os": target.os,
             "arch": target.arch,
+            "variant": target.variant or None,
             "compiler": self.record.compiler,
+            "codesigned": self.record.codesigned,
         }
         if target.os == "linux":
             dynamic = [executable.libc for executable in self.executables if executable.libc != "static"]
@@ -273,8 +278,7 @@ def _require_asked_for(folder: Path, record: PackRecord, job: Job) -> None:
     """Refuse a pack that adds, renames or leaves out a file. A job may choose only the bytes."""
     for file in record.files:
         is_plain_path = {"", ".", "..", ".git"}.isdisjoint(file.source.lower().split("/"))
-        is_asked = any(pattern.role == file.role and pattern.matches(file.source) for pattern in job.patterns)
-        if not (is_plain_path and is_asked and file.path == job.destination(file.role, file.source)):
+        if not (is_plain_path and any(_asks_for(job, pattern, file) for pattern in job.patterns)):
             raise CheckError(f"{folder} holds {file.path}, which relkit.toml does not ask for")
         if file.role == "binaries" and file.mode != "755":
             raise CheckError(f"{folder} holds the program {file.path} with mode {file.mode}; {_PACK_AGAIN}")
@@ -284,9 +288,15 @@ def _require_asked_for(folder: Path, record: PackRecord, job: Job) -> None:
             raise CheckError(f"{folder} holds no file for {pattern.text}; {_PACK_AGAIN}")
 
 
+def _asks_for(job: Job, pattern: PathPattern, file: StagedFile) -> bool:
+    if pattern.role != file.role or not pattern.matches(file.source):
+        return False
+    return job.destination(pattern, file.source) == file.path
+
+
 def _satisfies(file: StagedFile, pattern: PathPattern) -> bool:
-    # Where `include` asks for a file that another key puts at the same path, the record has the other key.
-    has_role = file.role == pattern.role or (pattern.role == "include" and file.role != "assets")
+    # Where two keys put a file at the same path, the record has the earlier key.
+    has_role = file.role == pattern.role or (pattern.role in ARCHIVED and file.role in ARCHIVED)
     return has_role and pattern.matches(file.source)
 
 

@@ -60,12 +60,8 @@ def test_a_wrong_config_names_the_file_and_the_cause(tmp_path, text, message):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_every_spelling_of_a_target_gives_that_target(system, arch):
     target = Target.of(system, arch)
-    for spelling in (
-        target.name,
-        target.triple,
-        f"{target.goos}/{target.goarch}",
-        f"{target.goos}_{target.goarch}",
-    ):
+    go_words = list(filter(None, [target.goos, target.goarch, target.goarm]))
+    for spelling in (target.name, target.triple, "/".join(go_words), "_".join(go_words)):
         assert known_target(spelling) == target
 
 
@@ -115,7 +111,8 @@ def test_a_target_table_overrides_build_merges_env_and_can_define_a_target(tmp_p
     )
     linux, windows, netbsd = config.targets
     recipe = config.recipe_for(windows)
-    assert (recipe.command, recipe.include, recipe.env) == (("nmake",), ("README",), {"A": "1", "B": "2"})
+    assert (recipe.command, recipe.env) == (("nmake",), {"A": "1", "B": "2"})
+    assert [entry.source for entry in recipe.include] == ["README"]
     assert config.recipe_for(linux).command == ("make",)
     assert (netbsd.name, netbsd.triple, netbsd.goarch) == ("netbsd", "x86_64-unknown-netbsd", "amd64")
 

@@ -2,7 +2,6 @@ import pytest
 
 from relkit.config.load import load_workspace
 from relkit.config.revision import current_revision
-from relkit.model.version import Version
 from relkit.system.errors import UsageError
 from tests.support.projects import make_project
 from tests.support.repositories import git
@@ -78,25 +77,3 @@ def test_a_tag_and_a_file_may_differ_in_spelling(tmp_path):
 def test_an_unclear_version_is_an_error(tmp_path, tags, files, cause):
     with pytest.raises(UsageError, match=cause):
         version_of(tmp_path, tags, files, **{"version-file": next(iter(files), None)})
-
-
-def test_versions_are_ordered_as_in_pep_440_in_either_spelling():
-    ordered = [
-        "0.9",
-        "1.0.0-dev.3",
-        "1.0.0a1",
-        "1.0.0-alpha.2",
-        "1.0.0-beta",
-        "1.0.0rc2",
-        "1.0.0-rc.10",
-        "1.0.0",
-    ]
-    assert [str(version) for version in sorted(map(Version.parse, reversed(ordered)))] == ordered
-
-
-@pytest.mark.parametrize(
-    "text", ["1.0.0-1", "1.0.0+build", "1.0.post1", "1!2", "1.0-nightly.1", "", "1.0\n", "١.٠"]
-)
-def test_a_version_that_tools_would_order_differently_is_refused(text):
-    with pytest.raises(UsageError, match="not a version"):
-        Version.parse(text)

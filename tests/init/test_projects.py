@@ -271,7 +271,7 @@ def test_a_poetry_library_ships_its_packages_alone(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", ['dynamic = ["version"]', 'version = "1.0.post1"'])
+@pytest.mark.parametrize("version", ['dynamic = ["version"]', 'version = "1!1.0"'])
 def test_a_version_that_cannot_be_read_is_left_to_the_tag(tmp_path, version):
     config = drafted(tmp_path, {"pyproject.toml": PYPROJECT.replace('version = "1.2.0"', version)})
     assert "version-file" not in config["project"]

@@ -86,7 +86,7 @@ def test_a_binary_that_cannot_run_on_its_target_is_refused(tmp_path, target, dat
 def test_a_target_of_the_users_own_still_refuses_a_binary_for_the_build_machine(tmp_path):
     target, path = Target.of("linux", "ppc64le"), tmp_path / "program"
     path.write_bytes(elf("ppc64"))
-    assert inspect_for(target, path, "program").cpus == ("ppc64",)
+    assert inspect_for(target, path, "program").cpus == ("ppc64le",)
     path.write_bytes(elf("x64"))
     with pytest.raises(CheckError, match="built for linux-x64"):
         inspect_for(target, path, "program")

@@ -16,7 +16,7 @@ from zlib_ng import zlib_ng
 
 from relkit.model import names
 from relkit.model.manifest import ARCHIVE, MOST_OTHER_FILES_LISTED, Asset, Completion, Contents
-from relkit.release.plan import Job, Plan, PlannedFile, shell_of
+from relkit.release.plan import ARCHIVED, Job, Plan, PlannedFile, shell_of
 from relkit.release.staged import Pack, write_hashed
 from relkit.system import console
 from relkit.system.errors import UsageError
@@ -53,7 +53,7 @@ class ArchivePackager(ABC):
         """Name each target's archive."""
         planned = []
         for job in plan.all_jobs:
-            if job.target and job.recipe.binaries and _format_of(job) == self.format:
+            if self.format in job.formats:
                 self._top_folder(job)  # Refuses a bad name before anything is built.
                 name = _portable("archive", f"{self._stem(job)}.{self.format}")
                 planned.append(PlannedFile(name, ARCHIVE, (job,)))
@@ -64,7 +64,7 @@ class ArchivePackager(ABC):
         (pack,) = packs
         top_folder = self._top_folder(pack.job)
         prefix = f"{top_folder}/" if top_folder else ""
-        staged = sorted(pack.files("binaries", "man", "completions", "include"), key=lambda file: file.path)
+        staged = sorted(pack.files(*ARCHIVED), key=lambda file: file.path)
         with (
             console.byte_progress(file.name, sum(member.size for member in staged)) as advance,
             ThreadPoolExecutor(cores()) as pool,
@@ -139,12 +139,6 @@ class ZipPackager(ArchivePackager):
         time = datetime.fromtimestamp(min(max(timestamp, _ZIP_EARLIEST), _ZIP_LATEST), UTC)
         files = ((member.name, time, stat.S_IFREG | member.mode, method, member.chunks) for member in members)
         yield from stream_zip(files, chunk_size=BLOCK, get_compressobj=compressor)
-
-
-def _format_of(job: Job) -> str:
-    if job.recipe.format:
-        return job.recipe.format
-    return "zip" if job.is_for_windows else "tar.gz"
 
 
 def _portable(key: str, name: str) -> str:
