@@ -11,6 +11,7 @@ from relkit.config.build import Build, Recipe, TargetSettings
 from relkit.config.channels import Channels
 from relkit.config.ci import Ci
 from relkit.config.codesign import CodeSigning
+from relkit.config.packages import Packages
 from relkit.config.pins import PinPolicy
 from relkit.config.project import Hosting, Project
 from relkit.config.sbom import SbomSettings
@@ -30,6 +31,7 @@ class Settings(Section):
     build: Build = Field(default_factory=Build)
     target: dict[str, TargetSettings] = Field(default={}, description="Overrides [build] for one target.")
     codesign: CodeSigning = Field(default_factory=CodeSigning)
+    packages: Packages = Field(default_factory=Packages)
     release: Hosting = Field(default_factory=Hosting)
     trust: TrustSettings = Field(default_factory=TrustSettings)
     channels: Channels | None = None
@@ -58,6 +60,8 @@ class Config(Settings):
             described.append(target.name)
         if len(set(described)) < len(described):
             raise ValueError("two [target.X] tables name the same target in different spellings")
+        with_programs = [target for target in self.targets if self.recipe_for(target).binaries]
+        self.packages.check(self.project, with_programs)
         return self
 
     @cached_property

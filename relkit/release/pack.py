@@ -183,7 +183,7 @@ def _stage(file: _ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:
 
 def _mode(file: _ChosenFile, header: bytes, checkout: Checkout) -> Mode:
     """Decide a file's mode without asking the file system, since Windows has no modes."""
-    if file.role not in ("data", "include"):
+    if file.role not in ("data", "include", "packaged"):
         return "755" if file.role == "binaries" else "644"
     is_executable = checkout.is_executable(file.real)
     if is_executable is None:

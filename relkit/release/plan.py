@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from relkit import git
 from relkit.config.build import Recipe
@@ -23,11 +23,11 @@ from relkit.system.files import absolute
 
 TARGETLESS = "assets"
 
-Role = Literal["binaries", "man", "completions", "data", "include", "assets"]
-"""The key of [build] that asks for a file."""
-ROLES: tuple[Role, ...] = get_args(Role)
+Role = Literal["binaries", "man", "completions", "data", "include", "assets", "packaged"]
+"""The key of [build] that asks for a file. `packaged` is for what [packages] adds."""
 ARCHIVED: tuple[Role, ...] = ("binaries", "man", "completions", "data", "include")
 
+_RECIPE_ROLES: tuple[Role, ...] = (*ARCHIVED, "assets")
 _SHELL_BY_ENDING = {".bash": "bash", ".zsh": "zsh", ".fish": "fish", ".ps1": "powershell"}
 
 
@@ -106,6 +106,8 @@ class Job:
     root: Path
     """The folder of relkit.toml."""
     work_tree: Path
+    packaged: tuple[str, ...] = ()
+    """The paths and globs that only the target's packages hold."""
 
     @property
     def name(self) -> str:
@@ -121,12 +123,13 @@ class Job:
 
     @cached_property
     def patterns(self) -> tuple[PathPattern, ...]:
-        """All that the job ships, in the order of ROLES and then of the config."""
-        return tuple(
-            self.pattern(role, self.fill(entry.source), entry.to and self.fill(entry.to))
-            for role in ROLES
-            for entry in getattr(self.recipe, role)
-        )
+        """All that the job ships, by role and then in the order of the config."""
+        patterns = []
+        for role in _RECIPE_ROLES:
+            for entry in getattr(self.recipe, role):
+                patterns.append(self.pattern(role, self.fill(entry.source), entry.to and self.fill(entry.to)))
+        patterns += [self.pattern("packaged", self.fill(text)) for text in self.packaged]
+        return tuple(patterns)
 
     @property
     def formats(self) -> tuple[str, ...]:
@@ -183,6 +186,8 @@ class Job:
             )
 
     def _usual_destination(self, role: Role, source: str) -> str:
+        if role == "packaged":
+            return source
         name = source.rpartition("/")[2]
         if role in ("binaries", "assets"):
             return name
@@ -285,9 +290,8 @@ def plan_release(workspace: Workspace, revision: Revision, out: Path, only: Sequ
     jobs = []
     for target in config.targets:
         recipe = config.recipe_for(target)
-        jobs.append(
-            Job(target, recipe, revision.placeholders | _placeholders(target, recipe), root, work_tree)
-        )
+        values = revision.placeholders | _placeholders(target, recipe)
+        jobs.append(Job(target, recipe, values, root, work_tree, config.packages.sources(target)))
     if not jobs:
         jobs.append(Job(None, config.build, revision.placeholders, root, work_tree))
     for job in jobs:

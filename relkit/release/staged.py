@@ -69,9 +69,9 @@ class StagedFile:
 
 def location_in_pack(role: Role, path: str) -> str:
     """Return where a file with this role and path lies in its pack."""
-    if role == "assets":
-        return f"assets/{path}"
-    return f"files/{path}"
+    if role in ARCHIVED:
+        return f"files/{path}"
+    return f"{role}/{path}"
 
 
 class PackRecord(Record):
