@@ -35,8 +35,8 @@ def releases(windows, tmp_path_factory):
     return folder / "1.0.0", folder / "1.1.0"
 
 
-def install(windows, release, *options):
-    return windows.pwsh("-File", release / "install.ps1", "-From", release, *options)
+def install(windows, release, *options, env=None):
+    return windows.pwsh("-File", release / "install.ps1", "-From", release, *options, env=env)
 
 
 def updater(windows, folder, *options):
@@ -102,3 +102,15 @@ def test_a_running_program_is_kept_whole_by_a_forged_update_and_by_an_uninstall(
         assert "running" in updater(windows, folder, "-Uninstall").exits(1).output
     assert sorted(folder.rglob("*")) == before
     assert greeting(windows, folder) == "hello 1.0.0"
+
+
+def test_an_installer_stays_out_of_a_folder_that_another_has_locked(windows, releases, tmp_path):
+    folder = tmp_path / "tools"
+    folder.mkdir()
+    holder = tmp_path / "holder.exe"
+    lock = windows_path(folder / ".hello-install.lock")
+    holder.write_bytes(python_program(f"held = open({lock!r}, 'w')" + PROGRAM.format(version="holder")))
+    with running(windows, holder, tmp_path / "stop"):
+        refused = install(windows, releases[0], "-Dir", folder, "-NoModifyPath", env={"HELLO_TIMEOUT": 1})
+    assert "another installer" in refused.exits(1).output
+    assert not (folder / "hello.exe").exists()
