@@ -32,11 +32,21 @@ jobs:
           - { runner: macos-15, python: "3.13" }
           - { runner: windows-2025, python: "3.13" }
     env:
-      # The tests that pass on Windows Python under Wine. The rest need POSIX shells, links or modes.
+      # For macOS and Windows: tests that pass on Windows Python under Wine, given git and sh.
       PORTABLE: >-
+        tests/config
+        tests/dependencies/test_hard_input.py
+        tests/dependencies/test_readers.py
+        tests/dependencies/test_version_ranges.py
+        tests/hosts
+        tests/model/test_manifest.py
+        tests/model/test_report.py
+        tests/pins/test_dockerfile.py
+        tests/pins/test_parse.py
+        tests/pins/test_rewrite.py
+        tests/report/test_actions.py
         tests/services
-        tests/system/test_process.py
-        tests/system/test_staging.py
+        tests/system
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
