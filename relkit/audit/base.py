@@ -98,7 +98,7 @@ class DependencyChanges:
 def _by_file(inventories: Sequence[Inventory]) -> dict[str, list[Package]]:
     found: dict[str, list[Package]] = {inventory.file: [] for inventory in inventories}
     for inventory in inventories:
-        for package in inventory.packages:
+        for package in (*inventory.packages, *inventory.requirements):
             found.setdefault(package.file, []).append(package)
     return found
 

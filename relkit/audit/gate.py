@@ -8,9 +8,11 @@ from relkit.audit.advisories import AdvisoryService
 from relkit.audit.base import BaseRevision, DependencyChanges
 from relkit.audit.checks import PackageCheck
 from relkit.audit.checks.advisory import AdvisoryCheck
+from relkit.audit.checks.hygiene import DuplicateCheck, WildcardCheck
 from relkit.audit.checks.offline import BanCheck, InputCheck, SourceCheck
 from relkit.audit.inputs.discovery import DiscoveredFiles, discover, result_if_empty, without_repeats
 from relkit.audit.inputs.resolution import RequirementResolver
+from relkit.audit.inputs.shipped import discover_shipped
 from relkit.audit.judgement import InventoryJudgement
 from relkit.audit.policy import PolicyFile, PolicyJudge
 from relkit.audit.privacy import NamePrivacy
@@ -27,8 +29,13 @@ CHECKS = {
     "source": "sources",
     "ban": "banned packages",
     "yanked": "yanked versions",
+    "duplicate": "several versions of one package",
+    "wildcard": "wildcard requirements",
 }
+# These are matters of taste, so a report does not remind anyone that they are off.
+_OPTIONAL_CHECKS = ("duplicate", "wildcard")
 
+_NOTHING_SHIPS = "there is nothing to audit: no lockfile belongs to the release; see lockfiles under [sbom]"
 _NO_CHECK_APPLIED = "there is nothing to audit: no check applied to any package"
 
 
@@ -39,6 +46,7 @@ class AuditRequest:
     paths: tuple[Path, ...]
     environments: tuple[Path, ...]
     base: str | None
+    shipped: bool
     only: tuple[str, ...]
     offline: bool
     database: Path | None
@@ -68,7 +76,10 @@ def audit(request: AuditRequest) -> Report:
             resolver.resolve(inventory) for inventory in without_repeats(files.inventories.values(), policies)
         ]
 
-    found, found_in_base = _discover(request.paths, policies, base)
+    if request.shipped:
+        found, found_in_base = discover_shipped(policy, request.paths), None
+    else:
+        found, found_in_base = _discover(request.paths, policies, base)
     environments = _read_environments(request.environments)
     inventories = [*resolved(found), *environments]
     changes = None
@@ -76,7 +87,7 @@ def audit(request: AuditRequest) -> Report:
         changes = DependencyChanges(base, resolved(found_in_base), inventories)
 
     rules = [file.rules for file in policies]
-    checks = list(_checks(request, rules, _to_look_up(request, rules, inventories, privacy), privacy))
+    checks = list(_checks(request, rules, inventories, privacy))
     judge = PolicyJudge(policy)
     results: list[Result] = []
     for inventory in inventories:
@@ -84,12 +95,21 @@ def audit(request: AuditRequest) -> Report:
     results += _checks_without_policy(request, policy.rules)
     if not results and any(inventory.packages for inventory in inventories):
         results.append(Result("input", Status.UNCHECKED, "audit", _NO_CHECK_APPLIED))
-    results += found.results(request.paths, policy)
+    if request.shipped:
+        results += found.results((), policy)
+        if not results:
+            results.append(Result("input", Status.UNCHECKED, "audit", _NOTHING_SHIPS))
+    else:
+        results += found.results(request.paths, policy)
     results += (result for environment in environments for result in result_if_empty(environment))
 
     incomplete = {result.check for result in results if result.status is Status.UNCHECKED}
     inherited = [rule for file in policies[1:] for rule in file.rules.ignore]
-    results += judge.review_ignores({check.name for check in checks} - incomplete, inherited)
+    ran_fully = {check.name for check in checks} - incomplete
+    if request.shipped:
+        # An ignore that nothing needed here may be for what does not ship.
+        ran_fully = set()
+    results += judge.review_ignores(ran_fully, inherited)
 
     not_checked = [*_not_asked(request, policy.rules), *_caveats(found, inventories)]
     return Report(tuple(results), tuple(dict.fromkeys(not_checked)), _facts(policy, checks, changes))
@@ -136,10 +156,11 @@ def _to_look_up(
 def _checks(
     request: AuditRequest,
     rules: Sequence[AuditPolicy],
-    dependencies: Sequence[Dependency],
+    inventories: Sequence[Inventory],
     privacy: NamePrivacy,
 ) -> Iterator[PackageCheck]:
     """Set up the checks, which does their look-ups. The slow modules are imported only if used."""
+    dependencies = _to_look_up(request, rules, inventories, privacy)
     yield InputCheck()
     if request.asks_for("advisory"):
         yield AdvisoryCheck(dependencies, _advisory_service(request, privacy))
@@ -158,6 +179,10 @@ def _checks(
         from relkit.audit.checks.yanked import YankedCheck
 
         yield YankedCheck(dependencies, privacy, offline=request.offline)
+    if request.asks_for("duplicate") and any(policy.duplicates for policy in rules):
+        yield DuplicateCheck(inventories)
+    if request.asks_for("wildcard") and any(policy.wildcards for policy in rules):
+        yield WildcardCheck()
 
 
 def _advisory_service(request: AuditRequest, privacy: NamePrivacy) -> AdvisoryService | None:
@@ -182,6 +207,8 @@ def _unset_keys(policy: AuditPolicy) -> dict[str, str]:
         "source": ("sources.allow", policy.sources.allow is not None),
         "ban": ("ban", bool(policy.ban)),
         "yanked": ("yanked", bool(policy.yanked)),
+        "duplicate": ("duplicates", bool(policy.duplicates)),
+        "wildcard": ("wildcards", bool(policy.wildcards)),
     }
     return {check: key for check, (key, is_set) in keys.items() if not is_set}
 
@@ -199,6 +226,8 @@ def _checks_without_policy(request: AuditRequest, policy: AuditPolicy) -> Iterat
 def _not_asked(request: AuditRequest, policy: AuditPolicy) -> Iterator[str]:
     unset = _unset_keys(policy)
     for check, topic in CHECKS.items():
+        if check in _OPTIONAL_CHECKS and check in unset:
+            continue
         if not request.asks_for(check):
             yield f"{topic}: add --only {check}, or leave --only out"
         elif check in unset:
@@ -207,15 +236,14 @@ def _not_asked(request: AuditRequest, policy: AuditPolicy) -> Iterator[str]:
         yield 'development dependencies: set development = "fail" under [audit]'
     elif not policy.licenses.development:
         yield "the licences of development dependencies: set licenses.development = true under [audit]"
-    if not request.paths:
+    if not (request.paths or request.shipped):
         yield "lockfiles: name a folder beside --env"
 
 
 def _caveats(found: DiscoveredFiles, inventories: Sequence[Inventory]) -> Iterator[str]:
     for inventory in inventories:
         yield from inventory.caveats
-    if found.has_submodules:
-        yield "git submodules: name their folders"
+    yield from found.not_asked
 
 
 def _facts(

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from relkit.audit.base import DependencyChanges
 from relkit.audit.checks import PackageCheck, PackageVerdict
+from relkit.audit.checks.hygiene import WildcardCheck
 from relkit.audit.policy import PolicyJudge
 from relkit.dependencies.dependency import Inventory, Package
 from relkit.dependencies.graph import walk
@@ -39,9 +40,11 @@ class InventoryJudgement:
 
     def results(self, checks: Sequence[PackageCheck]) -> Iterator[Result]:
         """Run each check on each package. Passes are counted, and all else is named."""
-        packages = self._inventory.packages
-        total = _count(sum(package.name is not None for package in packages))
         for check in checks:
+            packages = self._inventory.packages
+            if isinstance(check, WildcardCheck):
+                packages = self._inventory.requirements
+            total = _count(sum(package.name is not None for package in packages))
             judged = [
                 (package, verdict) for package in packages for verdict in self._verdicts(check, package)
             ]

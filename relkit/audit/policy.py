@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from relkit.audit.checks import PackageCheck, PackageVerdict
-from relkit.config.audit import AuditPolicy, Exclusion, Ignore
+from relkit.config.audit import AuditPolicy, Exclusion, Ignore, exclusion_of
 from relkit.config.load import load_settings
 from relkit.config.location import CONFIG_NAME, find_config
 from relkit.dependencies.dependency import Package, matches
@@ -56,19 +55,18 @@ class PolicyFile:
             return "the default: every advisory fails"
         return label(self.path)
 
+    @property
+    def folder(self) -> Path:
+        """The folder of its relkit.toml, or else the current one."""
+        if self.path is None:
+            return Path.cwd()
+        return self.path.parent
+
     def exclusion_of(self, file: Path) -> Exclusion | None:
         """Return the rule that excludes a file, or a folder above it."""
         if self.path is None or not self.rules.exclude or not file.is_relative_to(self.path.parent):
             return None
-        relative = PurePosixPath(file.relative_to(self.path.parent).as_posix())
-        places = [str(place) for place in (relative, *relative.parents[:-1])]
-        for rule in self.rules.exclude:
-            pattern = str(PurePosixPath(rule.path))
-            # As in .gitignore, **/ may stand for no folder at all.
-            shortest = pattern.replace("**/", "")
-            if any(fnmatchcase(place, pattern) or fnmatchcase(place, shortest) for place in places):
-                return rule
-        return None
+        return exclusion_of(file.relative_to(self.path.parent), self.rules.exclude)
 
 
 class PolicyJudge:

@@ -36,6 +36,9 @@ def _address_option(
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--base", metavar="REF", help="Fail only on what was brought in since this commit.")
 @click.option(
+    "--shipped", is_flag=True, help="Audit only what the release ships. PATH may be its sealed SBOM."
+)
+@click.option(
     "--env",
     "environments",
     metavar="DIR",
@@ -69,6 +72,7 @@ def _address_option(
 def command(
     paths: tuple[Path, ...],
     base: str | None,
+    shipped: bool,
     environments: tuple[Path, ...],
     only: tuple[str, ...],
     offline: bool,
@@ -89,6 +93,7 @@ def command(
     Examples:
       relkit audit                                every lockfile that git does not ignore
       relkit audit --base origin/main             judge a pull request by what it brings in
+      relkit audit --shipped                      only what the release ships
       relkit audit --db ~/osv --refresh-db        download the advisories, for use offline
       relkit audit --only license --offline       licences alone
       relkit audit --env .venv                    what is installed
@@ -98,12 +103,15 @@ def command(
         raise click.UsageError("--refresh-db needs --db DIR, and cannot go with --offline")
     if base is not None and not base.strip():
         raise click.UsageError("--base is empty; name a branch or a commit")
-    if not (paths or environments):
+    if shipped and base is not None:
+        raise click.UsageError("--shipped cannot go with --base: a release is judged whole")
+    if not (paths or environments or shipped):
         paths = (Path(),)
     request = AuditRequest(
         paths=tuple(dict.fromkeys(map(_located, paths))),
         environments=tuple(dict.fromkeys(map(absolute, environments))),
         base=base,
+        shipped=shipped,
         only=only,
         offline=offline or db is not None,
         database=db,

@@ -1,6 +1,9 @@
 """[audit]"""
 
+from collections.abc import Iterable
 from datetime import date
+from fnmatch import fnmatchcase
+from pathlib import PurePath, PurePosixPath
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
@@ -51,8 +54,8 @@ class PackageRule(Section):
 class Ignore(Section):
     id: Word | None = Field(default=None, description="An advisory's id, or any of its aliases.")
     package: Word | None = Field(default=None, description=_PACKAGE)
-    check: Literal["advisory", "license", "source", "ban", "yanked", "input"] = Field(
-        default="advisory", description="The check whose result is waived."
+    check: Literal["advisory", "license", "source", "ban", "yanked", "duplicate", "wildcard", "input"] = (
+        Field(default="advisory", description="The check whose result is waived.")
     )
     reason: Reason = Field(description="Why this is acceptable.")
     until: date | None = Field(default=None, description="The last day, in UTC, on which it holds.")
@@ -69,6 +72,18 @@ class Ignore(Section):
 class Exclusion(Section):
     path: Word = Field(description="A file or folder, relative to relkit.toml; * stands for any text.")
     reason: Reason = Field(description="Why it is not audited.")
+
+
+def exclusion_of(file: PurePath, rules: Iterable[Exclusion]) -> Exclusion | None:
+    """Return the rule that excludes a file, or a folder above it. The path is from relkit.toml's folder."""
+    places = [place.as_posix() for place in (file, *file.parents[:-1])]
+    for rule in rules:
+        pattern = str(PurePosixPath(rule.path))
+        # As in .gitignore, **/ may stand for no folder at all.
+        shortest = pattern.replace("**/", "")
+        if any(fnmatchcase(place, pattern) or fnmatchcase(place, shortest) for place in places):
+            return rule
+    return None
 
 
 class LicenseException(PackageRule):
@@ -116,6 +131,12 @@ class AuditPolicy(Section):
     )
     yanked: Literal["fail", "warn"] | None = Field(
         default=None, description="Ask the registries for yanked versions. Default: do not ask."
+    )
+    duplicates: Literal["fail", "warn"] | None = Field(
+        default=None, description="Several versions of one crate or npm package. Default: allowed."
+    )
+    wildcards: Literal["fail", "warn"] | None = Field(
+        default=None, description="A requirement that any version meets, such as *. Default: allowed."
     )
     ignore: tuple[Ignore, ...] = Field(default=(), description="Results that are waived.")
     exclude: tuple[Exclusion, ...] = Field(default=(), description="Files that are not read.")

@@ -2,13 +2,17 @@
 
 from pydantic import Field
 
+from relkit.config.audit import Exclusion
 from relkit.config.section import Section
 
 
 class SbomSettings(Section):
     lockfiles: tuple[str, ...] | None = Field(
         default=None,
-        description="The lockfiles that belong to the release. Default: those beside relkit.toml.",
+        description="The lockfiles that belong to the release. Default: all that may ship.",
+    )
+    exclude: tuple[Exclusion, ...] = Field(
+        default=(), description="Lockfiles and manifests that do not ship. `relkit audit` still reads them."
     )
     environment: str | None = Field(
         default=None, description="A Python environment, or its interpreter, that ships in the release."

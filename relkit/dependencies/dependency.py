@@ -24,6 +24,10 @@ class Dependency:
     """Each is ALGORITHM:HEX, as pip writes them."""
     license: str | None = None
     """As the package declares it. Empty where it is known to declare none."""
+    linked: frozenset[str] | None = None
+    """Those of a Go module's packages that a program holds. None where no program was read."""
+    is_minimum: bool = False
+    """Whether the build may use any later version, as with the `go` line of a go.mod."""
 
     @cached_property
     def purl(self) -> str:
@@ -99,6 +103,8 @@ class Inventory:
     pins: Mapping[Dependency, str] = field(default_factory=dict)
     """The lines of a requirements file that are resolved together with those among `skipped`."""
     constraints: tuple[str, ...] = ()
+    requirements: tuple[Skipped, ...] = ()
+    """All that a manifest asks of other projects, whether or not it is locked."""
     caveats: tuple[str, ...] = ()
     """What the file may leave out."""
 

@@ -73,9 +73,10 @@ def _python_packages(environment: Path) -> tuple[list[Json], list[Json]]:
 def _crates(workspace: Workspace) -> list[Json]:
     """Return excluded components, which lend their licences: the lockfile alone says what ships."""
     from relkit.dependencies.installed import crate_licenses
-    from relkit.dependencies.release_locks import release_inventories
+    from relkit.dependencies.release_locks import release_files
 
-    lockfiles = [path for path in release_inventories(workspace) if path.name == "Cargo.lock"]
+    files = release_files(workspace.root, workspace.config)
+    lockfiles = [path for path in files.lockfiles if path.name == "Cargo.lock"]
     if not lockfiles:
         raise UsageError("sbom.cargo-metadata is set, but no Cargo.lock belongs to the release")
     return [

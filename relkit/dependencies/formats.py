@@ -43,6 +43,7 @@ FORMATS = (
 
 LOOKALIKE_LIMIT = MIB
 
+_INSTALLED = {"node_modules", "site-packages"}
 _ANY_NAME = re.compile("|".join(f"(?P<f{number}>{kind.names})" for number, kind in enumerate(FORMATS)))
 _BY_FOLDER = [(re.compile(kind.folder_names), kind) for kind in FORMATS if kind.folder_names]
 
@@ -77,6 +78,17 @@ def recognise(paths: Iterable[Path], tree: Tree) -> dict[Path, FileFormat]:
         elif has_mark(path, kind, tree):
             found[path] = kind
     return found | dict(_lookalikes(others, tree))
+
+
+def own_files(folder: Path, files: list[Path]) -> Iterator[Path]:
+    """Leave out the files of installed or vendored packages, which their project's lockfile covers."""
+    crates = {path.parent for path in files if path.name == "Cargo.toml"}
+    vendored = crates & {path.parent for path in files if path.name == ".cargo-checksum.json"}
+    depth = len(folder.parts)
+    for path in files:
+        is_vendored = vendored and not vendored.isdisjoint(path.parents)
+        if _INSTALLED.isdisjoint(path.parts[depth:]) and not is_vendored:
+            yield path
 
 
 def has_mark(path: Path, kind: FileFormat, tree: Tree) -> bool:

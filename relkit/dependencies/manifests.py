@@ -68,6 +68,10 @@ class _LockedProject:
             entry for entry in entries if isinstance(entry, str) or entry.subject in self.lockfile.shipped
         ]
 
+    def is_member(self, requirement: Skipped) -> bool:
+        """Tell whether the requirement is met by one of the workspace's own packages."""
+        return any(isinstance(entry, str) for entry in self.entries_for(requirement))
+
     def may_hold_anything(self, requirement: Skipped) -> bool:
         """Tell whether a requirement that relkit cannot name may be in this lockfile."""
         if requirement.development:
@@ -96,6 +100,12 @@ class ManifestComparison:
         if self._is_reported_elsewhere(path, kind):
             return None
         projects = self._locked_projects(path, kind)
+        requirements = tuple(
+            requirement
+            for requirement in manifest.skipped
+            if requirement.name and not any(project.is_member(requirement) for project in projects)
+        )
+        manifest = replace(manifest, requirements=requirements)
         if not projects:
             return manifest
         missing = [_unless_locked(requirement, projects) for requirement in manifest.skipped]
@@ -104,7 +114,7 @@ class ManifestComparison:
             caveats += (_NOT_COMPARED.format(manifest.file),)
         if any(missing) or manifest.dependencies:
             return replace(manifest, skipped=tuple(filter(None, missing)), caveats=caveats)
-        return Inventory(manifest.file, caveats=caveats)
+        return Inventory(manifest.file, requirements=requirements, caveats=caveats)
 
     def _add_lockfile(self, path: Path, kind: FileFormat) -> None:
         inventory = self._read.get(path)

@@ -8,6 +8,7 @@ import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -15,11 +16,12 @@ from relkit.config.load import Workspace
 from relkit.dependencies.addresses import PUBLIC_REGISTRY, SourceKind, is_under, printable_repository
 from relkit.dependencies.dependency import Dependency, Inventory, matches
 from relkit.dependencies.readers import cyclonedx
-from relkit.dependencies.release_locks import release_inventories
+from relkit.dependencies.release_locks import ReleaseFiles, release_files
 from relkit.dependencies.shape import reading
 from relkit.model.spdx import spdx_expression
 from relkit.system import console
 from relkit.system.errors import InputError
+from relkit.system.files import absolute, label
 
 Json = dict[str, Any]
 Copies = Mapping[str, list[Dependency]]
@@ -28,13 +30,17 @@ Copies = Mapping[str, list[Dependency]]
 _ALGORITHMS = {"md5": "MD5", "sha1": "SHA-1", "sha256": "SHA-256", "sha384": "SHA-384", "sha512": "SHA-512"}
 _DIGEST = re.compile(r"[0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{96}|[0-9a-f]{128}")
 _LONGEST_LICENSE_NAME = 200
+_MOST_NAMED = 5
 
 
 def release_sbom(
     workspace: Workspace, *, version: str, commit: str, environments: Sequence[bytes] = ()
 ) -> bytes:
     """Write the SBOM, with no project code and no network. `environments` are from `describe_environment`."""
-    lockfiles = list(release_inventories(workspace).values())
+    files = release_files(workspace.root, workspace.config)
+    lockfiles = list(files.lockfiles.values())
+    lockfiles += [Inventory(rest.file, skipped=rest.skipped) for rest in files.manifests.values()]
+    _say_which_lockfiles(files, absolute(workspace.root))
     inventories = lockfiles + _read_environments(workspace, environments)
     shipped = _shipped(lockfiles, inventories)
     licenses = _licenses(workspace, inventories)
@@ -58,6 +64,22 @@ def release_sbom(
     serial = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(document))
     header = {"bomFormat": "CycloneDX", "specVersion": "1.6", "serialNumber": serial.urn, "version": 1}
     return f"{json.dumps(header | document, indent=2)}\n".encode()
+
+
+def _say_which_lockfiles(files: ReleaseFiles, root: Path) -> None:
+    """Name the choices that were made by default, since only the user knows what ships."""
+    below = [label(path) for path in files.lockfiles if root in path.parents[1:]]
+    if below:
+        console.say(f"The SBOM includes {_some(below)}; see exclude under [sbom]")
+    if files.left_out:
+        left_out = [f"{label(path)} ({reason})" for path, reason in files.left_out.items()]
+        console.say(f"The SBOM leaves out {_some(left_out)}; see lockfiles under [sbom]")
+
+
+def _some(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        return f"{', '.join(names[:_MOST_NAMED])} and {len(names) - _MOST_NAMED} more"
+    return ", ".join(names)
 
 
 def _read_environments(workspace: Workspace, environments: Sequence[bytes]) -> list[Inventory]:

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from relkit.audit.policy import PolicyFile
 from relkit.dependencies.dependency import Inventory, Package
-from relkit.dependencies.formats import format_of, format_of_named, has_mark, read_or_skip, recognise
+from relkit.dependencies.formats import (
+    format_of,
+    format_of_named,
+    has_mark,
+    own_files,
+    read_or_skip,
+    recognise,
+)
 from relkit.dependencies.manifests import ManifestComparison
 from relkit.dependencies.readers import FileFormat
 from relkit.git.tree import Tree
@@ -16,8 +23,6 @@ from relkit.system.files import absolute, label
 
 MOST_FILES = 20_000
 MOST_PACKAGES = 2_000_000
-
-_INSTALLED = {"node_modules", "site-packages"}
 
 Formats = Mapping[Path, FileFormat | None]
 
@@ -31,7 +36,7 @@ class DiscoveredFiles:
     inventories: dict[Path, Inventory]
     """Of each lockfile, and of the part of each manifest that no lockfile holds."""
     excluded: list[Path]
-    has_submodules: bool
+    not_asked: tuple[str, ...]
 
     def results(self, paths: Sequence[Path], policy: PolicyFile) -> Iterator[Result]:
         """Report each excluded file, each that has no dependencies, and each path that gave nothing."""
@@ -70,14 +75,15 @@ def discover(
         for path, kind in (known or {}).items()
         if tree.is_file(path) and (kind is None or kind.lookalike or has_mark(path, kind, tree))
     }
-    has_submodules = False
+    not_asked: tuple[str, ...] = ()
     for path in paths:
         if tree.is_file(path):
             formats |= _named_file(path, tree)
             continue
         files = tree.files(path)
-        formats = {**recognise(_own_files(path, files), tree), **formats}
-        has_submodules |= path / ".gitmodules" in files
+        formats = {**recognise(own_files(path, files), tree), **formats}
+        if path / ".gitmodules" in files:
+            not_asked = ("git submodules: name their folders",)
     if len(formats) > MOST_FILES:
         raise InputError(f"there are more than the limit of {MOST_FILES} lockfiles and manifests; name fewer")
 
@@ -89,9 +95,11 @@ def discover(
     for path, kind in included.items():
         if not (kind and kind.is_manifest):
             inventories[path] = read[path]
-        elif (rest := comparison.not_locked(path, kind)) and (rest.has_content or rest.caveats):
+        elif (rest := comparison.not_locked(path, kind)) and (
+            rest.has_content or rest.caveats or rest.requirements
+        ):
             inventories[path] = rest
-    return DiscoveredFiles(included, inventories, sorted(excluded), has_submodules)
+    return DiscoveredFiles(included, inventories, sorted(excluded), not_asked)
 
 
 def result_if_empty(inventory: Inventory) -> Iterator[Result]:
@@ -169,15 +177,3 @@ def _named_file(path: Path, tree: Tree) -> dict[Path, FileFormat | None]:
         if other.family == kind.family or sibling == kind.own_lockfile(path):
             found[sibling] = other
     return found
-
-
-def _own_files(folder: Path, files: list[Path]) -> Iterator[Path]:
-    """Leave out the files of installed or vendored packages, which their project's lockfile covers."""
-    crates = {path.parent for path in files if path.name == "Cargo.toml"}
-    vendored = crates & {path.parent for path in files if path.name == ".cargo-checksum.json"}
-    depth = len(folder.parts)
-    for path in files:
-        if _INSTALLED.isdisjoint(path.parts[depth:]) and not (
-            vendored and vendored.intersection(path.parents)
-        ):
-            yield path

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FROM_PUBLIC_REGISTRY = {"name": "relkit:source", "value": "public-registry"}
 NAME_WITHHELD = {"name": "relkit:source", "value": "private"}
 
+_OWN_STATEMENT = "the SBOM says that its contents are"
 _NPM_DEVELOPMENT = {"name": "cdx:npm:package:development", "value": "true"}
 _NOT_SOFTWARE = {"file", "data", "device", "cryptographic-asset"}
 
@@ -42,7 +43,7 @@ def parse(data: bytes, file: str) -> Inventory:
 
     aggregates = {text(composition, "aggregate") for composition in tables(document, "compositions")}
     gaps = [
-        Skipped(f"the SBOM says that its contents are {word}", file)
+        Skipped(f"{_OWN_STATEMENT} {word}", file)
         for word in ("unknown", "incomplete")
         # This also finds incomplete_first_party_only and the like.
         if any(aggregate.startswith(word) for aggregate in aggregates)
@@ -58,6 +59,11 @@ def parse(data: bytes, file: str) -> Inventory:
     if "complete" in aggregates:
         return replace(inventory, members=frozenset({text(root, "name") or "."}))
     return replace(inventory, members=frozenset())
+
+
+def is_own_statement(gap: Skipped) -> bool:
+    """Tell whether a gap is only the SBOM's word that it is incomplete."""
+    return gap.reason.startswith(_OWN_STATEMENT)
 
 
 def _graph(document: Table, components: list[Table], file: str) -> LockGraph:
