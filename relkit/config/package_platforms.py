@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from relkit.model.targets import Target
+from relkit.model.targets import UNIVERSAL, Target
 
 
 class _Cpu(NamedTuple):
@@ -30,10 +30,15 @@ _CPUS = {
     "ppc": _Cpu("powerpc", "ppc", "ppc", None, None),
     "loongarch64": _Cpu("loong64", "loongarch64", "loong64", None, "loong64"),
     "mips": _Cpu("mips", "mips", "mips", None, "mips"),
-    "mipsle": _Cpu("mipsel", "mipsel", "mipsel", None, "mipsle"),
+    "mipsel": _Cpu("mipsel", "mipsel", "mipsel", None, "mipsle"),
     "mips64": _Cpu("mips64", "mips64", None, None, "mips64"),
-    "mips64le": _Cpu("mips64el", "mips64el", "mips64el", None, "mips64le"),
+    "mips64el": _Cpu("mips64el", "mips64el", "mips64el", None, "mips64le"),
     "sparc64": _Cpu("sparc64", "sparc64", None, None, None),
+}
+_VARIANTS = {
+    ("armv7", "softfloat"): _Cpu("armel", "armv7l", "arm", None, "arm/v7"),
+    ("armv6", "softfloat"): _Cpu("armel", "armv6l", "arm", None, "arm/v6"),
+    ("x86", "i586"): _Cpu("i386", "i586", "ia32", "i686", "386"),
 }
 _UNKNOWN_CPU = _Cpu(None, None, None, None, None)
 
@@ -50,7 +55,7 @@ _NPM_SYSTEMS = {
     "solaris": "sunos",
 }
 _WHEEL_CPUS = {
-    "macos": {"x64": "x86_64", "arm64": "arm64", "universal": "universal2"},
+    "macos": {"x64": "x86_64", "arm64": "arm64", UNIVERSAL: "universal2"},
     "windows": {"x64": "win_amd64", "arm64": "win_arm64", "x86": "win32"},
 }
 
@@ -58,7 +63,7 @@ _WHEEL_CPUS = {
 def _linux_cpu(target: Target) -> _Cpu:
     if target.os != "linux":
         return _UNKNOWN_CPU
-    return _CPUS.get(target.arch, _UNKNOWN_CPU)
+    return _VARIANTS.get((target.arch, target.variant)) or _CPUS.get(target.arch, _UNKNOWN_CPU)
 
 
 def deb_architecture(target: Target) -> str | None:
@@ -88,7 +93,7 @@ def wheel_architecture(target: Target) -> str | None:
 def npm_platform(target: Target) -> tuple[str, tuple[str, ...]] | None:
     """Return the system and the CPUs that a target serves, as Node names them."""
     system = _NPM_SYSTEMS.get(target.os)
-    if system and target.arch == "universal":
+    if system and target.arch == UNIVERSAL:
         return system, ("x64", "arm64")
     cpu = _CPUS.get(target.arch, _UNKNOWN_CPU).npm
     if system and cpu:
