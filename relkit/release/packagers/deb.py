@@ -21,7 +21,12 @@ from relkit.release.packagers.versions import system_version
 from relkit.system.errors import UsageError
 from relkit.system.files import KIB
 
-_SCRIPT_NAMES = {"preinstall": "preinst", "postinstall": "postinst", "preremove": "prerm", "postremove": "postrm"}
+_SCRIPT_NAMES = {
+    "preinstall": "preinst",
+    "postinstall": "postinst",
+    "preremove": "prerm",
+    "postremove": "postrm",
+}
 _C_LIBRARY = re.compile(r"ld(64)?[-.].*|lib(c|m|mvec|dl|rt|pthread|util|resolv|anl)\.(so|musl).*")
 # Only libraries whose package has had one name in all recent releases of Debian and Ubuntu, or provides it.
 _PACKAGE_BY_LIBRARY = {
@@ -110,7 +115,9 @@ def _copyright_files(draft: Draft) -> dict[str, bytes]:
             parts.append(f"See {name} in this folder.")
         else:
             parts.append(text.rstrip())
-    for common in dict.fromkeys(re.findall(r"\b(Apache-2\.0|(?:L?GPL|GFDL)-\d(?:\.[1-9])?)", project.license or "")):
+    for common in dict.fromkeys(
+        re.findall(r"\b(Apache-2\.0|(?:L?GPL|GFDL)-\d(?:\.[1-9])?)", project.license or "")
+    ):
         parts.append(f"On Debian, the text of {common} is in /usr/share/common-licenses/{common}.")
     return {"copyright": "\n\n".join(parts).encode() + b"\n", **beside}
 

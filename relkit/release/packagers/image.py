@@ -68,7 +68,9 @@ class ImagePackager:
         if file.kind == IMAGE:
             with ExitStack() as stack:
                 members = _Layout(settings, plan, folder, stack).build(packs)
-                size, digest = write_hashed(folder / file.name, flatten(tar(members, plan.revision.timestamp)))
+                size, digest = write_hashed(
+                    folder / file.name, flatten(tar(members, plan.revision.timestamp))
+                )
             index = _read_index(folder / file.name)
         else:
             index = _read_index(folder / _layout_name(plan))
@@ -118,14 +120,26 @@ class _Layout:
         builds: dict[str, list[Pack]] = {}
         for pack in packs:
             builds.setdefault(str(image_architecture(payload.target_of(pack.job))), []).append(pack)
-        manifests = [self._add_platform(architecture, builds[architecture]) for architecture in sorted(builds)]
-        index = {"schemaVersion": 2, "mediaType": _INDEX, "manifests": manifests, "annotations": self._labels()}
+        manifests = [
+            self._add_platform(architecture, builds[architecture]) for architecture in sorted(builds)
+        ]
+        index = {
+            "schemaVersion": 2,
+            "mediaType": _INDEX,
+            "manifests": manifests,
+            "annotations": self._labels(),
+        }
         tag = image_tag(self._plan.revision.version)
-        names = {"org.opencontainers.image.ref.name": tag, "io.containerd.image.name": f"{self._settings.name}:{tag}"}
+        names = {
+            "org.opencontainers.image.ref.name": tag,
+            "io.containerd.image.name": f"{self._settings.name}:{tag}",
+        }
         top = self._add_document(_INDEX, index) | {"annotations": names}
         return [
             Member.of_bytes("oci-layout", _encoded({"imageLayoutVersion": "1.0.0"})),
-            Member.of_bytes("index.json", _encoded({"schemaVersion": 2, "mediaType": _INDEX, "manifests": [top]})),
+            Member.of_bytes(
+                "index.json", _encoded({"schemaVersion": 2, "mediaType": _INDEX, "manifests": [top]})
+            ),
             Member("blobs/", 0o755),
             Member("blobs/sha256/", 0o755),
             *(replace(blob, name=f"blobs/sha256/{digest}") for digest, blob in sorted(self._blobs.items())),
@@ -136,7 +150,10 @@ class _Layout:
         base = self._base_image.pull(architecture) if self._base_image else self._empty_base()
         pack = self._runnable_build(builds, base)
         layers = [*base.layers, self._layer(self._files(pack))]
-        platform = {"os": "linux", **dict(zip(("architecture", "variant"), architecture.split("/"), strict=False))}
+        platform = {
+            "os": "linux",
+            **dict(zip(("architecture", "variant"), architecture.split("/"), strict=False)),
+        }
         step = {"created": self._created, "created_by": f"relkit: {self._plan.revision.name}"}
         config = {
             **platform,
@@ -164,9 +181,11 @@ class _Layout:
                 return pack
             obstacles.append(obstacle)
         if self._base_image:
-            raise CheckError(f"{obstacles[0]}, which the base {self._base_image.name} lacks; choose another base")
+            raise CheckError(
+                f"{obstacles[0]}, which the base {self._base_image.name} lacks; choose another base"
+            )
         raise CheckError(
-            f"{obstacles[0]}, which an image with no base lacks; link it statically, or set packages.image.base"
+            f"{obstacles[0]}, and the image has no base; link statically, or set packages.image.base"
         )
 
     def _obstacle(self, pack: Pack, base: Base) -> str | None:
@@ -202,7 +221,9 @@ class _Layout:
         """Make what a static program still expects: CA certificates, a user, a home and /tmp."""
         import certifi
 
-        users = f"root:x:0:0::/root:/sbin/nologin\nnonroot:x:{_NONROOT}:{_NONROOT}::/home/nonroot:/sbin/nologin\n"
+        users = (
+            f"root:x:0:0::/root:/sbin/nologin\nnonroot:x:{_NONROOT}:{_NONROOT}::/home/nonroot:/sbin/nologin\n"
+        )
         files = [
             Member.of_bytes(_CERTIFICATES, Path(certifi.where()).read_bytes()),
             Member.of_bytes("etc/passwd", users.encode()),

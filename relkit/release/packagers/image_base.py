@@ -152,7 +152,9 @@ class BaseImage:
         if media_type not in _LAYER_TYPES:
             raise InputError(f"the base {self.name} has a layer of the unknown type {media_type}")
         path = self._download(descriptor)
-        return Layer(media_type, Member(path.name, 0o644, descriptor.size, StoredBytes(path), path.name), diff_id)
+        return Layer(
+            media_type, Member(path.name, 0o644, descriptor.size, StoredBytes(path), path.name), diff_id
+        )
 
     def _download(self, descriptor: _Descriptor) -> Path:
         path = self._scratch / descriptor.digest.removeprefix("sha256:")

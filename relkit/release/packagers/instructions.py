@@ -27,12 +27,21 @@ def _section(manifest: Manifest, asset: Asset, *, has_others: bool) -> tuple[str
         platform += " (the files for other platforms are below)"
     # A store gets a version only when it is promoted, which is after the notes are written.
     if asset.kind == NPM:
-        return "From npm, once this version is promoted", [f"npm install --global {quote(f'{package.name}@{package.version}')}"]
+        return "From npm, once this version is promoted", [
+            f"npm install --global {quote(f'{package.name}@{package.version}')}"
+        ]
     if asset.kind == WHEEL:
-        return "From PyPI, once this version is promoted there", [f"uv tool install {quote(f'{package.name}=={package.version}')}"]
+        return "From PyPI, once this version is promoted there", [
+            f"uv tool install {quote(f'{package.name}=={package.version}')}"
+        ]
     if asset.kind == IMAGE:
-        return "As a container, once this version is promoted", [f"docker run --rm {quote(f'{package.name}@{package.digest}')}"]
+        return "As a container, once this version is promoted", [
+            f"docker run --rm {quote(f'{package.name}@{package.digest}')}"
+        ]
     if asset.kind == DEB:
         file = quote(f"./{asset.name}")
-        return f"Debian and Ubuntu, {platform}", [f"curl -fsSL -o {file} {address}", f"sudo apt install {file}"]
+        return f"Debian and Ubuntu, {platform}", [
+            f"curl -fsSL -o {file} {address}",
+            f"sudo apt install {file}",
+        ]
     return f"Fedora and Red Hat, {platform}", [f"sudo dnf install {address}"]

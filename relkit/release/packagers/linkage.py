@@ -34,7 +34,7 @@ class Linkage:
 
 
 def outside_needs(pack: Pack, *roles: Role) -> list[Linkage]:
-    """Describe the files with these roles that the target can load, less the libraries that the pack holds."""
+    """Describe the executables with these roles, less their need for libraries that the pack holds."""
     shipped = {posixpath.basename(file.path) for file in pack.files("data")}
     linkages = list(_linkages(pack, roles))
     for linkage in linkages:

@@ -71,7 +71,9 @@ def jobs_for(plan: Plan, settings: PackageFormat) -> list[Job]:
         age = _OLDER_CPUS.index(target.arch) if target.arch in _OLDER_CPUS else -1
         return target.variant == "softfloat", age, target.name != f"{target.os}-{target.arch}"
 
-    taken = [job for job in plan.all_jobs if job.target and job.recipe.binaries and settings.takes(job.target)]
+    taken = [
+        job for job in plan.all_jobs if job.target and job.recipe.binaries and settings.takes(job.target)
+    ]
     return sorted(taken, key=preference)
 
 
@@ -223,7 +225,9 @@ def without_links(members: Sequence[Member]) -> list[Member]:
         if real in entered or not below:
             raise UsageError(f"the link {name} leads to nothing that can be copied in its place")
         return [
-            copy for inner in below for copy in copies(inner, name + inner.removeprefix(real), (*entered, real))
+            copy
+            for inner in below
+            for copy in copies(inner, name + inner.removeprefix(real), (*entered, real))
         ]
 
     return [copy for member in members for copy in copies(member.name, member.name, ())]
@@ -275,5 +279,9 @@ def _committed(work_tree: Path, root: Path, commit: str, pattern: str) -> dict[s
         fitting = re.compile(f"{re.escape(folder)}({pattern})")
         paths = {posixpath.basename(path): path for path in sorted(tree.names) if fitting.fullmatch(path)}
         if paths:
-            return {name: tree.read(path, DOCUMENT_LIMIT) for name, path in paths.items() if names.is_portable(name)}
+            return {
+                name: tree.read(path, DOCUMENT_LIMIT)
+                for name, path in paths.items()
+                if names.is_portable(name)
+            }
     return {}

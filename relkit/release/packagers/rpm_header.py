@@ -1,4 +1,4 @@
-"""The binary structures of an rpm file, in version 4 of the format: the lead, a header and the cpio payload."""
+"""The binary structures of an rpm file of format 4: the lead, a header and the cpio payload."""
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence

@@ -129,7 +129,7 @@ class SystemPackager(ABC):
 
 
 def _staged(pack: Pack, source: str) -> Iterator[tuple[StagedFile, str]]:
-    """Yield the files that a path, folder or glob names, each with its path below the part with no wildcard."""
+    """Yield the files that a path, folder or glob names, each with its path from the last fixed folder."""
     pattern = pack.job.pattern("packaged", pack.job.fill(source))
     files = [file for file in pack.files("packaged") if pattern.matches(file.source)]
     if not files:

@@ -88,5 +88,7 @@ def wheel_version(version: Version) -> str:
 def image_tag(version: Version) -> str:
     """Spell a version as an image's tag, which has no order and cannot hold a plus sign."""
     if len(version.text) > _LONGEST_IMAGE_TAG:
-        raise UsageError(f"[packages.image]: a tag has {_LONGEST_IMAGE_TAG} characters at most, and {version} more")
+        raise UsageError(
+            f"[packages.image]: a tag has {_LONGEST_IMAGE_TAG} characters at most, and {version} more"
+        )
     return version.text.replace("+", "_")

@@ -20,15 +20,21 @@ _MANYLINUX_LIBRARIES = {
     "libexpat.so.1": 12,
     "libmvec.so.1": 24,
 }
-# The latest symbol version of each family that a system with glibc 2.N has, on every CPU.
+# The latest symbol version of each family that a system with glibc 2.N has.
 _SYMBOL_VERSIONS = {
-    "GLIBCXX": {17: (3, 4, 19), 24: (3, 4, 22), 27: (3, 4, 24), 31: (3, 4, 28), 34: (3, 4, 29), 35: (3, 4, 30), 39: (3, 4, 33)},
+    "GLIBCXX": {17: (3, 4, 19), 24: (3, 4, 22), 27: (3, 4, 24), 31: (3, 4, 28), 34: (3, 4, 29),
+                35: (3, 4, 30), 39: (3, 4, 33)},
     "CXXABI": {17: (1, 3, 7), 24: (1, 3, 10), 27: (1, 3, 11), 31: (1, 3, 12), 34: (1, 3, 13), 39: (1, 3, 15)},
     "GCC": {17: (4, 8, 0), 27: (7, 0, 0), 35: (12, 0, 0), 39: (14, 0, 0)},
     "ZLIB": {17: (1, 2, 5, 2), 27: (1, 2, 9), 37: (1, 2, 12)},
     "LIBATOMIC": {24: (1, 2)},
 }  # fmt: skip
-_NAMED_SYMBOL_VERSIONS = {"GLIBC_ABI_DT_RELR": 36, "CXXABI_TM_1": 17, "CXXABI_ARM_1.3.3": 17, "CXXABI_FLOAT128": 24}
+_NAMED_SYMBOL_VERSIONS = {
+    "GLIBC_ABI_DT_RELR": 36,
+    "CXXABI_TM_1": 17,
+    "CXXABI_ARM_1.3.3": 17,
+    "CXXABI_FLOAT128": 24,
+}
 # Installers look for no older tag on most CPUs.
 _OLDEST_GLIBC = 17
 _LOADER = re.compile(r"ld(-linux.*|64)?\.so\.[0-9]")
@@ -103,7 +109,9 @@ def _first_glibc_with(symbol_version: str) -> int | None:
     family, numbers = match[1], tuple(map(int, match[2].split(".")))
     if family == "GLIBC":
         return numbers[1]
-    return next((glibc for glibc, latest in _SYMBOL_VERSIONS.get(family, {}).items() if numbers <= latest), None)
+    return next(
+        (glibc for glibc, latest in _SYMBOL_VERSIONS.get(family, {}).items() if numbers <= latest), None
+    )
 
 
 def _require_musl_policy(linkages: Sequence[Linkage]) -> None:
