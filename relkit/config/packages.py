@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field, field_validator
@@ -12,7 +12,7 @@ from relkit.config.build import Template
 from relkit.config.project import Project
 from relkit.config.section import FolderUrl, Section
 from relkit.model.placeholders import RELEASE_PLACEHOLDERS, TARGET_PLACEHOLDERS, require_known
-from relkit.model.targets import Target, canonical_name
+from relkit.model.targets import Target, known_target
 
 _DEB_NAME = r"[a-z0-9][a-z0-9+.-]+"
 _DEB_RELATION = rf"{_DEB_NAME}(:[a-z0-9-]+)?( ?\((<<|<=|=|>=|>>) ?[0-9][A-Za-z0-9.+:~-]*\))?"
@@ -48,6 +48,22 @@ def _installed_path(path: str) -> str:
     return path
 
 
+def _means(spelling: str, target: Target) -> bool:
+    """Tell whether a name in the config stands for a target, whose own name may leave out its variant."""
+    meant = known_target(spelling)
+    if meant is None:
+        return spelling == target.name
+    return target.name == spelling or meant.named_by_variant().name == target.named_by_variant().name
+
+
+def _require_among(spellings: Iterable[str], targets: Sequence[Target]) -> None:
+    for spelling in spellings:
+        if not any(_means(spelling, target) for target in targets):
+            choices = ", ".join(target.name for target in targets) or "none"
+            raise ValueError(f"{spelling} is not among the targets that fit: {choices}")
+
+
+FileNameTemplate = Annotated[str, AfterValidator(_file_name)]
 Source = Annotated[Template, Field(min_length=1)]
 
 
@@ -93,18 +109,13 @@ class PackageFormat(Section):
 
     def takes(self, target: Target) -> bool:
         """Tell whether a target is packaged in this format."""
-        if self.targets is not None and target.name not in map(canonical_name, self.targets):
+        if self.targets is not None and not any(_means(spelling, target) for spelling in self.targets):
             return False
         return self.has_platform(target)
 
     def check(self, project: Project, targets: Sequence[Target]) -> None:
         """Raise a ValueError unless the format can package this project, which has programs for `targets`."""
-        fitting = [target.name for target in targets if self.has_platform(target)]
-        for spelling in self.targets or ():
-            if canonical_name(spelling) not in fitting:
-                raise ValueError(
-                    f"{spelling} is not among the targets that fit: {', '.join(fitting) or 'none'}"
-                )
+        _require_among(self.targets or (), list(filter(self.has_platform, targets)))
         if not any(map(self.takes, targets)):
             raise ValueError("no target with binaries fits this format; add one, or remove the table")
 
@@ -117,9 +128,10 @@ class SystemPackage(PackageFormat):
     relation_example: ClassVar[str]
 
     name: str | None = Field(default=None, description="The package's name. Default: the project's.")
-    file_name: Annotated[str, AfterValidator(_file_name)] | None = Field(
+    file_name: FileNameTemplate | None = Field(
         default=None, description="The file's name. It may also hold {package} and {packagearch}."
     )
+    file_names: dict[str, FileNameTemplate] = Field(default={}, description="Overrides file-name by target.")
     depends: tuple[str, ...] = Field(default=(), description="What it needs, besides the C library.")
     recommends: tuple[str, ...] = Field(default=(), description="What is usually installed with it.")
     conflicts: tuple[str, ...] = Field(default=(), description="What cannot be installed with it.")
@@ -140,9 +152,15 @@ class SystemPackage(PackageFormat):
         """Return the name that the package manager knows the project by."""
         return self.name or project.name
 
+    def file_name_for(self, target: Target) -> str | None:
+        """Return the template of a target's file name, if the config has one."""
+        own = (name for spelling, name in self.file_names.items() if _means(spelling, target))
+        return next(own, self.file_name)
+
     def check(self, project: Project, targets: Sequence[Target]) -> None:
         """Refuse also a name that the package manager would."""
         super().check(project, targets)
+        _require_among(self.file_names, list(filter(self.takes, targets)))
         name = self.package_name(project)
         if not re.fullmatch(self.name_pattern, name):
             raise ValueError(f"{name!r} cannot name a package; set a name that fits {self.name_pattern}")

@@ -13,7 +13,7 @@ PROGRAM = r"""
 #include <string.h>
 #include <unistd.h>
 
-static void stop(int number) { printf("signal %d\n", number); exit(42); }
+static void stop(int number) { dprintf(1, "signal %d\n", number); _exit(42); }
 
 int main(int count, char **words) {
     const char *verb = count > 1 ? words[1] : "";
@@ -21,8 +21,7 @@ int main(int count, char **words) {
     if (!strcmp(verb, "raise")) raise(atoi(words[2]));
     if (!strcmp(verb, "wait")) {
         signal(atoi(words[2]), stop);
-        puts("ready");
-        fflush(stdout);
+        dprintf(1, "ready\n");
         sleep(30);
     }
     if (!strcmp(verb, "data")) {
@@ -45,7 +44,7 @@ LICENCE = "Copyright (c) 2026 Acme\n\nPermission is hereby granted to test this.
 DOCUMENTS = {
     "LICENSE": LICENCE,
     "README.md": "# hello\n\nPrints a greeting.\n",
-    "hello.1": '.TH HELLO 1\n.SH NAME\nhello \\- print a greeting\n',
+    "hello.1": ".TH HELLO 1\n.SH NAME\nhello \\- print a greeting\n",
     "hello.bash": "complete -W cat hello\n",
     "hello.zsh": "#compdef hello\n",
     "hello.fish": "complete -c hello\n",

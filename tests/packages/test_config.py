@@ -25,6 +25,7 @@ IMAGE = {"name": "ghcr.io/acme/hello"}
         ({"rpm": {"depends": ["git (>= 2)"]}}, "such as 'git >= 2.30'"),
         ({"rpm": {"provides": ["(a or b)"]}}, "boolean expression only"),
         ({"rpm": {"targets": ["macos-arm64"]}}, "not among the targets that fit: linux-x64"),
+        ({"rpm": {"file-names": {"linux-x86": "a"}}}, "linux-x86 is not among the targets"),
         ({"rpm": {"targets": []}}, "no target with binaries fits"),
         ({"rpm": {"file-name": "a~b"}}, "use only letters"),
         ({"deb": {"contents": [{"from": "a", "to": "etc/a"}]}}, "absolute path"),

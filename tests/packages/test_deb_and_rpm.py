@@ -163,7 +163,9 @@ def test_a_second_build_for_one_cpu_stands_in_for_the_first(released):
 
 def test_a_library_of_no_known_package_must_be_declared(tmp_path):
     compile_c(tmp_path / "libodd.so", "int odd(void) { return 0; }", "-shared")
-    program = compile_c(tmp_path / "a", "int odd(void); int main() { return odd(); }", f"-L{tmp_path}", "-lodd")
+    program = compile_c(
+        tmp_path / "a", "int odd(void); int main() { return odd(); }", f"-L{tmp_path}", "-lodd"
+    )
     project = packaged_project(tmp_path / "bare", {"linux-x64": program}, {"deb": {}})
     assert "needs libodd.so" in project.relkit("build", "--key", project.key).exits(2).stderr
     project = packaged_project(tmp_path, {"linux-x64": program}, {"deb": {"depends": ["libodd1"]}, "rpm": {}})
@@ -196,7 +198,11 @@ def test_relations_scripts_and_a_projects_text_arrive_as_they_are(tmp_path):
         "rpm": {"depends": ["git >= 2.30", "(curl or wget)"], "replaces": ["hi < 2"], **scripts},
     }
     project = packaged_project(
-        tmp_path, {"linux-x64": None}, packages, files={"after.sh": script}, project={"description": description}
+        tmp_path,
+        {"linux-x64": None},
+        packages,
+        files={"after.sh": script},
+        project={"description": description},
     )
     project.build()
     deb, rpm = project.release / "hello-linux-x64-amd64.deb", project.release / "hello-linux-x64-x86_64.rpm"
@@ -228,6 +234,16 @@ def test_a_further_file_cannot_take_the_place_of_another(tmp_path, path):
     assert "twice" in project.relkit("build", "--key", project.key).exits(2).stderr
 
 
+def test_a_further_file_wins_over_a_document_and_a_target_has_its_own_file_name(tmp_path):
+    contents = [{"from": "README.md", "to": "/usr/share/doc/hello/copyright"}]
+    packages = {"deb": {"contents": contents, "file-names": {"linux/amd64": "old_{version}.deb"}}}
+    project = packaged_project(tmp_path, dict.fromkeys(["linux-x64", "linux-arm64"]), packages)
+    project.build()
+    assert (project.release / "hello_1.0.0_arm64.deb").exists()
+    Dpkg(tmp_path / "root").install(project.release / "old_1.0.0.deb").exits(0)
+    assert (tmp_path / "root/usr/share/doc/hello/copyright").read_text() == DOCUMENTS["README.md"]
+
+
 def test_each_linux_target_gets_its_architecture(tmp_path):
     programs = {f"linux-{arch}": binaries.elf(arch) for arch in ("arm64", "x86", "armv7", "riscv64")}
     project = packaged_project(tmp_path, programs | {"macos-arm64": None}, {"deb": {}, "rpm": {}})
@@ -240,7 +256,8 @@ def test_each_linux_target_gets_its_architecture(tmp_path):
 
 @pytest.mark.system
 def test_lintian_reports_no_error(released, with_data, compiled, tmp_path):
-    apache = "Apache License\nVersion 2.0, January 2004\nTERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION\n"
+    apache = "Apache License\nVersion 2.0, January 2004\n"
+    apache += "TERMS AND CONDITIONS FOR USE, REPRODUCTION, AND DISTRIBUTION\n"
     other = packaged_project(
         tmp_path,
         {"linux-x64": compiled["dynamic"]},
@@ -251,4 +268,6 @@ def test_lintian_reports_no_error(released, with_data, compiled, tmp_path):
     )
     other.build()
     debs = [file_of(project, "deb") for project in (released, with_data, other)]
-    run(needs.program("lintian"), "--fail-on", "error", *debs, file_of(released, "deb", "linux-x64-musl")).exits(0)
+    run(
+        needs.program("lintian"), "--fail-on", "error", *debs, file_of(released, "deb", "linux-x64-musl")
+    ).exits(0)

@@ -45,7 +45,9 @@ def test_another_folder_umask_time_zone_and_cpu_count_give_the_same_bytes(releas
 
 def test_a_large_program_is_deflated_once_for_all_formats(tmp_path, monkeypatch):
     deflated, deflate = [], streams._deflate
-    monkeypatch.setattr(streams, "_deflate", lambda block, *rest: deflated.append(len(block)) or deflate(block, *rest))
+    monkeypatch.setattr(
+        streams, "_deflate", lambda block, *rest: deflated.append(len(block)) or deflate(block, *rest)
+    )
     program = binaries.elf("x64") + bytes(streams.LARGE_FILE)
     packaged_project(tmp_path, {"linux-x64": program}, ALL_FORMATS).build()
     assert len(program) < sum(deflated) < 1.1 * len(program)

@@ -67,7 +67,9 @@ def test_npm_agrees():
 
 def test_pip_agrees():
     for lower, higher in ascending_pairs([*pep_440_texts(), "1.0.0-beta.3", "1.0.0-rc", "1.0.0-dev.4"]):
-        assert packaging.version.Version(wheel_version(lower)) < packaging.version.Version(wheel_version(higher))
+        assert packaging.version.Version(wheel_version(lower)) < packaging.version.Version(
+            wheel_version(higher)
+        )
 
 
 def test_every_wheel_version_is_in_its_normal_form():

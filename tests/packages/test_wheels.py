@@ -26,7 +26,8 @@ PYPI = {"pypi": ALL_FORMATS["pypi"]}
 
 def tags_by_target(project):
     return {
-        asset["target"]: asset["name"].removesuffix(".whl").split("-")[-1] for asset in assets(project, "wheel")
+        asset["target"]: asset["name"].removesuffix(".whl").split("-")[-1]
+        for asset in assets(project, "wheel")
     }
 
 
@@ -105,7 +106,9 @@ def linked_to(folder, library, version):
 
 def test_a_library_outside_the_policy_is_refused_unless_it_is_shipped(compiled, tmp_path):
     programs = {"linux-x64": linked_to(tmp_path, "libodd.so.1", "ODD_1.0")}
-    assert "out/linux-x64/hello needs libodd.so.1" in refusal(packaged_project(tmp_path / "a", programs, PYPI))
+    assert "out/linux-x64/hello needs libodd.so.1" in refusal(
+        packaged_project(tmp_path / "a", programs, PYPI)
+    )
     project = packaged_project(tmp_path, programs, PYPI, build={"data": ["out/{target}/libodd.so.1"]})
     (tmp_path / "libodd.so.1").rename(project.root / "out/linux-x64/libodd.so.1")
     project.build()
@@ -117,7 +120,9 @@ def test_a_new_libstdcxx_raises_the_tag_and_an_unknown_one_is_refused(compiled, 
     project = packaged_project(tmp_path, {"linux-x64": program}, PYPI)
     project.build()
     assert tags_by_target(project) == {"linux-x64": "manylinux_2_31_x86_64"}
-    (project.root / "out/linux-x64/hello").write_bytes(linked_to(tmp_path, "libstdc++.so.6", "GLIBCXX_3.4.99"))
+    (project.root / "out/linux-x64/hello").write_bytes(
+        linked_to(tmp_path, "libstdc++.so.6", "GLIBCXX_3.4.99")
+    )
     assert "needs GLIBCXX_3.4.99 of libstdc++.so.6" in refusal(project)
 
 

@@ -6,6 +6,11 @@ from typing import Protocol
 
 from relkit.model.manifest import Asset
 from relkit.release.packagers.archives import TarGzPackager, ZipPackager
+from relkit.release.packagers.deb import DebPackager
+from relkit.release.packagers.image import ImagePackager
+from relkit.release.packagers.npm import NpmPackager
+from relkit.release.packagers.rpm import RpmPackager
+from relkit.release.packagers.wheel import WheelPackager
 from relkit.release.plan import Plan, PlannedFile
 from relkit.release.staged import Pack
 from relkit.system.errors import UsageError
@@ -28,6 +33,11 @@ class Packager(Protocol):
 PACKAGERS: tuple[Packager, ...] = (
     TarGzPackager(),
     ZipPackager(),
+    DebPackager(),
+    RpmPackager(),
+    NpmPackager(),
+    WheelPackager(),
+    ImagePackager(),
 )
 
 

@@ -93,12 +93,11 @@ def _files(draft: Draft) -> list[Member]:
         *payload.man_pages(pack, "usr/share"),
         *payload.completions(pack, "usr/share", zsh_folder="vendor-completions"),
         *payload.in_folder(f"usr/share/doc/{draft.name}", documents),
-        *draft.further_files,
     ]
     if any(executable.libc == "static" for executable in pack.executables):
         override = f"# It is meant to run on any release.\n{draft.name}: statically-linked-binary\n"
         files.append(Member.of_bytes(f"usr/share/lintian/overrides/{draft.name}", override.encode()))
-    return files
+    return draft.with_further_files(files)
 
 
 def _copyright_files(draft: Draft) -> dict[str, bytes]:

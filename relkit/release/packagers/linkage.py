@@ -99,7 +99,7 @@ def _read_elf(file: BinaryIO, linkage: Linkage) -> None:
             linkage.loader = segment.get_interp_name()
         elif isinstance(segment, DynamicSegment):
             for tag in segment.iter_tags("DT_NEEDED"):
-                linkage.libraries[tag.needed] = []
+                linkage.libraries[vars(tag)["needed"]] = []
     for section in elf.iter_sections():
         if isinstance(section, GNUVerNeedSection):
             for library, versions in section.iter_versions():

@@ -108,8 +108,8 @@ def _files(draft: Draft) -> list[Member]:
         *payload.man_pages(pack, "usr/share"),
         *payload.completions(pack, "usr/share"),
         *payload.in_folder(f"usr/share/licenses/{draft.folder_name}", payload.licences(draft.plan, pack)),
-        *draft.further_files,
     ]
+    files = draft.with_further_files(files)
     # Two packages that own a folder conflict unless they agree on its mode, so shared ones are left out.
     return payload.with_folders(files, lambda folder: payload.is_own_folder(folder, draft.folder_name))
 

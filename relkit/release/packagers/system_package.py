@@ -49,6 +49,11 @@ class Draft:
         """The name of the package's own folders, which is the same for every build."""
         return self.stands_in_for or self.name
 
+    def with_further_files(self, own: Sequence[Member]) -> list[Member]:
+        """Add the config's files to relkit's own. One of them may take the place of a document."""
+        replaced = {member.name for member in self.further_files if member.name.startswith("usr/share/")}
+        return [*(member for member in own if member.name not in replaced), *self.further_files]
+
 
 class SystemPackager(ABC):
     """Makes a package for each Linux target."""
@@ -119,7 +124,8 @@ class SystemPackager(ABC):
 
     def _file_name(self, plan: Plan, job: Job) -> str:
         own = {"package": self._name(plan, job), "packagearch": str(self.architecture(target_of(job)))}
-        stem = fill(self._settings(plan).file_name or self.default_file_name, {**job.values, **own})
+        template = self._settings(plan).file_name_for(target_of(job)) or self.default_file_name
+        stem = job.fill(fill(template, own))
         name = f"{stem.removesuffix(f'.{self.kind}')}.{self.kind}"
         if not names.is_portable(name):
             raise UsageError(

@@ -21,7 +21,7 @@ _MANYLINUX_LIBRARIES = {
     "libmvec.so.1": 24,
 }
 # The latest symbol version of each family that a system with glibc 2.N has.
-_SYMBOL_VERSIONS = {
+_SYMBOL_VERSIONS: dict[str, dict[int, tuple[int, ...]]] = {
     "GLIBCXX": {17: (3, 4, 19), 24: (3, 4, 22), 27: (3, 4, 24), 31: (3, 4, 28), 34: (3, 4, 29),
                 35: (3, 4, 30), 39: (3, 4, 33)},
     "CXXABI": {17: (1, 3, 7), 24: (1, 3, 10), 27: (1, 3, 11), 31: (1, 3, 12), 34: (1, 3, 13), 39: (1, 3, 15)},
