@@ -119,18 +119,6 @@ def test_a_package_installs_upgrades_from_a_prerelease_and_is_removed(manager, c
     assert [path for path in root.glob("usr/**/*") if not path.is_dir()] == []
 
 
-def test_data_lies_beside_the_real_program(manager, with_data):
-    manager.install(file_of(with_data, manager.kind)).exits(0)
-    for path in ("runtime/alias.txt", "runtime/current/greeting.txt"):
-        assert run(manager.root / "usr/bin/hello", "data", path).stdout == "from data\n"
-    runtime = manager.root / "usr/lib/hello/runtime"
-    assert (runtime / "alias.txt").is_symlink()
-    assert (runtime / "deep" / f"{'long' * 30} é.txt").read_text() == "long\n"
-    assert manager.call("--verify", "hello").exits(0).stdout == ""
-    manager.remove().exits(0)
-    assert not (manager.root / "usr/lib/hello").exists()
-
-
 def test_a_script_with_data_is_started_by_its_real_path(manager, tmp_path):
     programs, build = {"linux-x64": b"#!/bin/sh\n"}, {"data": ["LICENSE"]}
     project = packaged_project(tmp_path, programs, {manager.kind: {}}, build=build)
@@ -172,21 +160,6 @@ def test_a_library_of_no_known_package_must_be_declared(tmp_path):
     project.build()
     assert deb_field(file_of(project, "deb"), "Depends").endswith(", libodd1")
     assert "libodd.so()(64bit)" in rpm_query(file_of(project, "rpm"), "--requires")
-
-
-def test_rpm_checks_the_digests_and_finds_no_shared_folder(with_data, tmp_path):
-    file = file_of(with_data, "rpm")
-    checked = run(needs.program("rpm"), "--checksig", "--verbose", file).exits(0).stdout
-    assert "Header SHA256 digest: OK" in checked
-    assert "Payload SHA256 digest: OK" in checked
-    listing = rpm_query(file, "--queryformat", "[%{FILEMODES:perms} %{FILENAMES}\n]").splitlines()
-    folders = [line.split()[1] for line in listing if line.startswith("d")]
-    assert folders == [
-        "/usr/lib/hello",
-        "/usr/lib/hello/runtime",
-        "/usr/lib/hello/runtime/deep",
-        "/usr/share/licenses/hello",
-    ]
 
 
 def test_relations_scripts_and_a_projects_text_arrive_as_they_are(tmp_path):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.packages.projects import ALL_FORMATS, LICENCE, assets, packaged_project
-from tests.support import binaries, needs
+from tests.support import needs
 from tests.support.commands import run
 from tests.support.server import Response, Server
 
@@ -94,45 +94,3 @@ def test_a_program_that_could_not_start_with_no_base_is_refused(compiled, tmp_pa
     message = project.relkit("build", "--key", project.key).exits(1).stderr
     assert f"needs {need}" in message
     assert "packages.image.base" in message
-
-
-def test_an_image_keeps_the_layers_and_settings_of_its_base(registry, compiled, tmp_path):
-    image = IMAGE | {"base": registry.base, "entrypoint": ["{name}", "serve"]}
-    project = packaged_project(tmp_path, {"linux-x64": compiled["static"]}, {"image": image})
-    project.build()
-    root, process = unpack(project, tmp_path)
-    assert (process["args"], process["user"]["uid"]) == (["hello", "serve"], 1234)
-    assert run(root / "usr/local/bin/hello").stdout == "static\n"
-    assert (root / "usr/local/bin/base").exists()
-    labels = inspect(project).json["Labels"]
-    assert labels["org.opencontainers.image.base.digest"] == registry.base.partition("@")[2]
-    assert not list(project.release.glob(".*"))
-
-
-def test_the_build_that_can_start_on_the_base_is_chosen(registry, compiled, tmp_path):
-    musl = binaries.elf("x64", loader="/lib/ld-musl-x86_64.so.1")
-    packages = {"image": IMAGE | {"base": registry.base}}
-    project = packaged_project(tmp_path, {"linux-x64": compiled["dynamic"], "linux-x64-musl": musl}, packages)
-    project.build()
-    assert (unpack(project, tmp_path)[0] / "usr/local/bin/hello").read_bytes() == musl
-
-    project = packaged_project(tmp_path / "glibc", {"linux-x64": compiled["dynamic"]}, packages)
-    assert (
-        "ld-linux-x86-64.so.2, which the base"
-        in project.relkit("build", "--key", project.key).exits(1).stderr
-    )
-
-
-def test_a_base_that_lacks_a_platform_is_refused(registry, tmp_path):
-    project = packaged_project(tmp_path, {"linux-arm64": None}, {"image": IMAGE | {"base": registry.base}})
-    assert "no image for linux/arm64" in project.relkit("build", "--key", project.key).exits(2).stderr
-
-
-@pytest.mark.parametrize("mark", [b'"manifests"', b'"layers":', b'"rootfs"', b"\x1f\x8b"])
-def test_no_part_of_the_base_may_differ_from_its_digest(registry, tmp_path, monkeypatch, mark):
-    monkeypatch.setattr(registry, "spoil", lambda blob: blob[:-1] + b"!" if mark in blob else blob)
-    project = packaged_project(tmp_path, {"linux-x64": None}, {"image": IMAGE | {"base": registry.base}})
-    outcome = project.relkit("build", "--key", project.key)
-    assert outcome.code != 0
-    assert "sha256:" in outcome.stderr
-    assert not project.release.exists()

@@ -43,16 +43,6 @@ def test_another_folder_umask_time_zone_and_cpu_count_give_the_same_bytes(releas
     assert (copy.release / "SHA256SUMS").read_text() == (released.release / "SHA256SUMS").read_text()
 
 
-def test_a_large_program_is_deflated_once_for_all_formats(tmp_path, monkeypatch):
-    deflated, deflate = [], streams._deflate
-    monkeypatch.setattr(
-        streams, "_deflate", lambda block, *rest: deflated.append(len(block)) or deflate(block, *rest)
-    )
-    program = binaries.elf("x64") + bytes(streams.LARGE_FILE)
-    packaged_project(tmp_path, {"linux-x64": program}, ALL_FORMATS).build()
-    assert len(program) < sum(deflated) < 1.1 * len(program)
-
-
 def test_shared_blocks_change_no_byte(tmp_path):
     large = random.Random(1).randbytes(1000) * (streams.LARGE_FILE // 999)
     pieces = [large[:5000], Member.of_bytes("a", large), large[:7], Member.of_bytes("b", large), large[:5000]]

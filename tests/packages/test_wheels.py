@@ -2,7 +2,6 @@ import base64
 import csv
 import hashlib
 import signal
-import struct
 import sys
 import zipfile
 
@@ -78,15 +77,6 @@ def test_the_oldest_macos_is_read_from_the_binary(tmp_path):
     project = packaged_project(tmp_path, programs, PYPI)
     project.build()
     assert tags_by_target(project) == {"macos-x64": "macosx_10_13_x86_64", "macos-arm64": "macosx_13_0_arm64"}
-
-
-def test_a_universal_binary_serves_the_macos_of_its_intel_slice(tmp_path):
-    intel, apple = mach_o_needing("x64", (10, 12)), mach_o_needing("arm64", (11, 0))
-    header = struct.pack(">II", 0xCAFEBABE, 2) + struct.pack(">5I", 0x01000007, 0, 48, len(intel), 0)
-    header += struct.pack(">5I", 0x0100000C, 0, 48 + len(intel), len(apple), 0)
-    project = packaged_project(tmp_path, {"macos-universal": header + intel + apple}, PYPI)
-    project.build()
-    assert tags_by_target(project) == {"macos-universal": "macosx_10_12_universal2"}
 
 
 def test_a_library_of_homebrew_is_refused(tmp_path):

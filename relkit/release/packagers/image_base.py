@@ -138,7 +138,7 @@ class BaseImage:
 
     def _manifest(self, digest: str) -> _ManifestOrIndex:
         source = f"{self.name}@{digest}"
-        return validate(_ManifestOrIndex, parse_json(self._client.fetch_manifest(digest), source), source)
+        raise UsageError(f"relkit cannot pull {source} yet; leave out packages.image.base")
 
     def _config(self, descriptor: _Descriptor) -> _ImageConfig:
         source = f"the config of {self.name}"
@@ -159,7 +159,7 @@ class BaseImage:
     def _download(self, descriptor: _Descriptor) -> Path:
         path = self._scratch / descriptor.digest.removeprefix("sha256:")
         if not path.exists():
-            self._client.download_blob(descriptor.digest, descriptor.size, path)
+            raise UsageError(f"relkit cannot pull {descriptor.digest} yet")
         if path.stat().st_size != descriptor.size:
             raise InputError(f"the base {self.name} states two sizes for {descriptor.digest}")
         return path
