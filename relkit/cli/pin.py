@@ -38,16 +38,17 @@ def command(paths: tuple[Path, ...], dry_run: bool) -> None:
     for result in plan.report.results:
         if result.status is Status.PASS and not dry_run:
             console.say(console.printable(describe(result)))
-        elif result.status is Status.UNCHECKED:
+        elif result.status in (Status.WARN, Status.UNCHECKED):
             console.warn(console.printable(describe(result)))
-    pinned, left = plan.report.count(Status.PASS), plan.report.count(Status.UNCHECKED)
+    pinned = plan.report.count(Status.PASS) + plan.report.count(Status.WARN)
+    left = plan.report.count(Status.UNCHECKED)
     count = f"{_count_of(pinned, 'reference')} in {_count_of(len(plan.changes), 'file')}"
     if dry_run:
         console.say(f"Would pin {count}")
     else:
         console.result(f"Pinned {count}")
     if left:
-        raise IncompleteError(f"could not pin everything; see the {_count_of(left, 'warning')} above")
+        raise IncompleteError(f"could not pin everything; see above for the {left:,} left alone")
 
 
 def _print_diff(diff: str) -> None:

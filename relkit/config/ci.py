@@ -2,12 +2,13 @@
 
 import json
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, model_validator
 
 from relkit.config.channels import ChannelName
 from relkit.config.section import Section
+from relkit.model.version import Version
 from relkit.system.urls import is_secure
 
 OWN_CHECKOUT = "."
@@ -89,6 +90,7 @@ JobName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Jobs = dict[JobName, Annotated[dict[str, Any], AfterValidator(_job)]]
 Cron = Annotated[str, AfterValidator(_cron)]
 Environment = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9 ._+-]*$", max_length=255)]
+Runner = Annotated[str | tuple[str, ...], Field(min_length=1)]
 
 
 class PromotionRule(Section):
@@ -100,6 +102,35 @@ class PromotionRule(Section):
     environment: Environment | None = Field(
         default=None, description="The environment whose approval every move of that channel waits for."
     )
+
+
+class Nightly(Section):
+    """A release of the default branch, on a schedule."""
+
+    cron: Cron = Field(default="17 3 * * *", description="When, in UTC.")
+    channel: ChannelName = Field(default="nightly", description="The channel that it goes to.")
+    label: Literal["nightly", "canary", "dev", "snapshot"] = Field(
+        default="nightly", description="The word in its version, as in 1.3.0-nightly.20260101031700."
+    )
+
+    @property
+    def version(self) -> str:
+        """Return the template of its version, for `--version`."""
+        return f"{{next}}-{self.label}.{{time}}"
+
+    def made(self, version: Version) -> bool:
+        """Tell whether a version is one of these nightlies."""
+        return f"-{self.label}." in version.text
+
+
+class InstallTrial(Section):
+    """The job that installs a release and starts its programs before any channel moves."""
+
+    runners: tuple[Runner, ...] | None = Field(
+        default=None, description="Where it runs. Default: a hosted runner for each machine that has a build."
+    )
+    setup: tuple[Step, ...] = Field(default=(), description="Steps that install what the programs need.")
+    skip: tuple[str, ...] = Field(default=(), description="Targets whose programs no runner can start.")
 
 
 class Ci(Section):
@@ -125,14 +156,19 @@ class Ci(Section):
     environment: Environment | None = Field(
         default=None, description="The environment that seals and publishes. Default: release."
     )
-    runner: str | tuple[str, ...] = Field(
-        default="ubuntu-24.04", min_length=1, description="The Linux runner for relkit's own jobs."
+    environments: bool = Field(
+        default=True, description="false where GitHub's plan has none; the secrets are then the repository's."
     )
+    runner: Runner = Field(default="ubuntu-24.04", description="The Linux runner for relkit's own jobs.")
     cross_compile: bool = Field(default=False, description="Pack every target on that runner.")
     audit: bool = Field(default=True, description="Whether the gate runs `relkit audit`.")
     gate_cron: Cron = Field(default="23 5 * * 1", description="When the gate runs by itself, in UTC.")
-    gate: tuple[Step, ...] = Field(default=(), description="Steps that the gate runs after relkit's checks.")
+    gate: tuple[Step, ...] = Field(
+        default=(), description="Steps that the gate runs after relkit's checks, and reusable workflows."
+    )
     setup: tuple[Step, ...] = Field(default=(), description="Steps to run before each target's build.")
+    install: InstallTrial = Field(default_factory=InstallTrial)
+    nightly: Nightly | None = None
     after_publish: Jobs = Field(default={}, description="Jobs, by name, for a version that was published.")
     after_promote: Jobs = Field(default={}, description="Jobs, by name, for a channel that was moved.")
 
@@ -150,5 +186,5 @@ class Ci(Section):
 
     @property
     def approvals(self) -> dict[str, str]:
-        """Return the environments, by the channel that they guard."""
+        """Return the environments, by the name or alias of the channel that they guard."""
         return {rule.to: rule.environment for rule in self.promote if rule.environment}

@@ -110,17 +110,27 @@ class ActionRepository:
         self._logs_in = False
         # Not `cached_property`: in Python 3.11 its lock would let only one repository be asked at a time.
         self.refs = cache(self._list_refs)
-        self.history = cache(self._fetch_history)
+        # By SHA, a server also hands out the commits of forks. So these ask by branch and tag.
+        self.history = cache(lambda: self._fetch_history("refs/heads/*:refs/remotes/origin/*"))
+        self._lasting_history = cache(lambda: self._fetch_history("HEAD:refs/remotes/origin/default"))
         self.tree = cache(self._fetch_tree)
+
+    def is_only_on_side_branch(self, commit: str) -> bool:
+        """Tell whether neither a tag nor the default branch holds a commit, so that it can be lost."""
+        refs = self.refs()
+        tagged = (sha for name, sha in refs.commits.items() if name.startswith(_TAGS))
+        # The usual names of a default branch spare most pins a second request.
+        if commit in (refs.branch("main") or refs.branch("master"), *tagged):
+            return False
+        return commit not in self._lasting_history()
 
     def _list_refs(self) -> Refs:
         return Refs.parse(self._git("ls-remote", "--tags", "--heads", "--", self.repository.url))
 
-    def _fetch_history(self) -> Set[str]:
-        """Fetch the commits of its own branches and tags. By SHA, a server also hands out those of forks."""
+    def _fetch_history(self, branches: str) -> Set[str]:
+        """Fetch the commits of its tags, and of the branches that a refspec names."""
         clone = self._empty_clone()
-        own = ("refs/heads/*:refs/remotes/origin/*", "refs/tags/*:refs/tags/*")
-        self._git(*_FETCH, "--filter=tree:0", "origin", *own, clone=clone)
+        self._git(*_FETCH, "--filter=tree:0", "origin", branches, "refs/tags/*:refs/tags/*", clone=clone)
         return frozenset(self._git("rev-list", "--remotes", "--tags", clone=clone).split())
 
     def _fetch_tree(self, commit: str) -> CommitTree:

@@ -6,6 +6,7 @@ import pytest
 
 from relkit.pins.check import run
 from tests.support import commands
+from tests.support.commands import relkit
 from tests.support.needs import shared_data
 from tests.support.repositories import commit, write_files
 from tests.support.workflows import (
@@ -200,6 +201,27 @@ def test_a_named_file_is_checked_alone_and_the_report_says_so(tmp_path):
     outcome = check(tmp_path, "any name.txt").exits(0)
     assert statuses(outcome) == [(f"a/b@{SHA}", "pass")]
     assert any("local actions" in item for item in outcome.json["not_asked"])
+
+
+def test_a_named_file_can_be_followed_to_what_it_calls_and_no_further(tmp_path):
+    other = {".github/workflows/other.yml": workflow("e/f@v1")}
+    commit(tmp_path, {CI: workflow("./x"), "x/action.yml": composite("c/d@v1")} | other)
+    assert statuses(check(tmp_path, "--follow", CI).exits(1)) == [("./x", "pass"), ("c/d@v1", "fail")]
+
+
+def test_a_workflow_that_github_never_runs_is_ignored_unless_it_is_named(tmp_path):
+    nested = f"vendor/crate/{CI}"
+    commit(tmp_path, {CI: workflow(f"a/b@{SHA}"), nested: workflow("c/d@v1")})
+    assert statuses(check(tmp_path).exits(0)) == [(nested, "ignored"), (f"a/b@{SHA}", "pass")]
+    assert "Pinned 0 references" in relkit("pin", cwd=tmp_path).exits(0).stdout
+    for named in ("vendor/crate", nested):
+        assert statuses(check(tmp_path, named).exits(1)) == [("c/d@v1", "fail")]
+    assert "unchecked" in dict(statuses(check(tmp_path, "vendor").exits(3))).values()
+
+
+def test_outside_a_repository_every_folders_workflows_count(tmp_path):
+    write_files(tmp_path, {f"one/{CI}": workflow("c/d@v1")})
+    assert statuses(check(tmp_path).exits(1)) == [("c/d@v1", "fail")]
 
 
 def test_local_calls_are_followed_out_of_a_named_folder(tmp_path):

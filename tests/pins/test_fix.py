@@ -78,6 +78,26 @@ def test_the_comment_is_the_most_exact_tag(tmp_path, server, ref, tags, label):
     assert pin(tmp_path, workflow(f"a/b@{ref}"))[0] == workflow(f"a/b@{sha} # {label}")
 
 
+@pytest.mark.parametrize("options", [(), ("--dry-run",)])
+def test_a_commit_that_is_only_on_a_side_branch_is_pinned_with_a_warning(tmp_path, server, options):
+    action = server.root / "a/b"
+    server.commit("a/b")
+    git(action, "branch", "merged")
+    server.commit("a/b")
+    git(action, "branch", "--move", "trunk")
+    git(action, "switch", "--quiet", "--create", "released")
+    server.commit("a/b", {"released": ""})
+    git(action, "switch", "--quiet", "--create", "stable")
+    server.commit("a/b", {"tagged": ""}, tag="v1.0.0")
+    side = server.commit("a/b", {"side": ""})
+    git(action, "switch", "--quiet", "trunk")
+    refs = ("merged", "trunk", "released", "v1.0.0", "stable", side[:8])
+    text, said = pin(tmp_path, workflow(*(f"a/b@{ref}" for ref in refs)), *options)
+    assert re.findall(r"a/b@(\w+): pinned to .* only on a side branch", said) == ["stable", side[:8]]
+    assert "6 references" in said
+    assert options or f"a/b@{side} # stable" in text
+
+
 def test_a_short_sha_is_completed_only_from_the_repositorys_own_history(tmp_path, server):
     old, forked = server.commit("a/b"), server.commit("a/b", {"fork": ""})
     git(server.root / "a/b", "update-ref", "refs/pull/1/head", forked)

@@ -172,7 +172,10 @@ def _inspect(repository: ActionRepository, action: Action) -> _Upstream:
     except IncompleteError as error:
         return _Upstream(PinVerdict(Status.UNCHECKED, str(error)))
     if not is_own:
-        finding = f"the commit is on no branch or tag of {action.repository}, so it may be a fork's"
+        finding = (
+            f"the commit is on no branch or tag of {action.repository}, so it may be a fork's, "
+            "or from a branch that was rebuilt"
+        )
         return _Upstream(PinVerdict(Status.FAIL, finding, "name a tag, and run `relkit pin`"))
     origin = PinVerdict(Status.PASS, f"pinned to a commit of {action.repository}'s own history")
     try:

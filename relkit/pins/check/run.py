@@ -36,23 +36,23 @@ _NOT_ASKED_ONLINE = (
     "and what it uses in turn is pinned (--online)"
 )
 _NOT_ASKED_LOCK = f"{_LOCK}, a preview of GitHub's; a tag that it locks still counts as unpinned"
-_NOT_ASKED_CALLS = "the local actions and workflows that the named files call (name the repository instead)"
+_NOT_ASKED_CALLS = "the local actions and workflows that the named files call (--follow)"
 
 
-def check_workflows(paths: Sequence[Path], *, online: bool = False) -> Report:
+def check_workflows(paths: Sequence[Path], *, online: bool = False, follows_calls: bool = False) -> Report:
     """Check repositories, folders or files, each under its repository's own [pins].
 
-    No path means the repository around the current folder.
+    No path means the repository around the current folder. A file is checked alone, unless `follows_calls`.
     """
     report = Report()
     for selected in select_files(paths):
-        report += Report(selected.empty_folders)
+        report += Report((*selected.empty_folders, *selected.never_run))
         report += _check_tree(
             selected.tree,
             selected.files,
             selected.exceptions,
             online=online,
-            follows_calls=selected.follows_calls,
+            follows_calls=follows_calls or selected.follows_calls,
             prefix=selected.prefix,
         )
     return report

@@ -10,7 +10,7 @@ from relkit import git
 from relkit.config.location import find_config
 from relkit.git.tree import DiskTree
 from relkit.model.report import Result, Status
-from relkit.pins.check.judge import CHECK, Exceptions
+from relkit.pins.check.judge import CHECK, Exceptions, PinVerdict
 from relkit.pins.parse.references import (
     WORKFLOWS,
     RunnerFile,
@@ -20,6 +20,10 @@ from relkit.pins.parse.references import (
 )
 from relkit.system.errors import UsageError
 from relkit.system.files import absolute
+
+_NEVER_RUN = PinVerdict(
+    Status.IGNORED, "GitHub runs workflows only from the top of a repository; to check this one, name it"
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class SelectedFiles:
     files: tuple[RunnerFile, ...]
     empty_folders: tuple[Result, ...]
     """An `unchecked` for each folder that holds nothing to check."""
+    never_run: tuple[Result, ...]
+    """An `ignored` for each workflow in a .github below the top."""
     follows_calls: bool
     """False where only files were named: those are read without the actions that they call."""
     prefix: str
@@ -86,13 +92,16 @@ def _select_in(root: Path, paths: list[Path], prefix: str) -> SelectedFiles:
     tree = DiskTree(root)
     files: list[RunnerFile] = []
     empty_folders = []
+    nested: list[RunnerFile] = []
     for path in paths:
         if not path.is_dir():
             name = path.relative_to(root).as_posix()
             files.append(RunnerFile(name, is_named_like_dockerfile(name) and not is_yaml(name)))
-        elif found := _files_in(tree, path):
-            files += found
-        else:
+            continue
+        found, never_run = _split_off_nested(_files_in(tree, path), root)
+        files += found
+        nested += never_run
+        if not found:
             detail = f"found no workflow in {WORKFLOWS}, and no action.yml"
             empty_folders.append(Result(CHECK, Status.UNCHECKED, str(path), detail))
     return SelectedFiles(
@@ -100,9 +109,21 @@ def _select_in(root: Path, paths: list[Path], prefix: str) -> SelectedFiles:
         _load_exceptions(root),
         files=tuple(dict.fromkeys(files)),
         empty_folders=tuple(empty_folders),
+        never_run=tuple(
+            _NEVER_RUN.as_result(prefix + file.name) for file in sorted(set(nested) - set(files))
+        ),
         follows_calls=any(path.is_dir() for path in paths),
         prefix=prefix,
     )
+
+
+def _split_off_nested(files: list[RunnerFile], root: Path) -> tuple[list[RunnerFile], list[RunnerFile]]:
+    """Return the files that GitHub may run, and the workflows of a nested .github, such as a vendored one."""
+    nested = {file for file in files if posixpath.dirname(file.name).endswith(f"/{WORKFLOWS}")}
+    # Outside a repository, each .github may be the top of one.
+    if not nested or git.work_tree(root) is None:
+        return files, []
+    return [file for file in files if file not in nested], list(nested)
 
 
 def _load_exceptions(root: Path) -> Exceptions:

@@ -53,7 +53,7 @@ class PinPlan:
 
     changes: tuple[PinnedFile, ...]
     report: Report
-    """A pass for each reference that the changes pin, and `unchecked` for each that is left unpinned."""
+    """For each reference: a pass if it gets a pin, a warning if that may not last, else `unchecked`."""
 
     def diff(self) -> str:
         """Return the changes as a diff for `git apply`, with less context if that leaves out a secret.
@@ -158,11 +158,25 @@ def _choose_pins(file: _FileToPin, resolved: _Resolved) -> tuple[dict[Reference,
             outcome = PinVerdict(Status.UNCHECKED, f"left alone: {verdict.detail}")
         elif isinstance(pin := resolved[reference.target], Pin):
             pins[reference] = pin
-            outcome = PinVerdict(Status.PASS, f"{pin.value} ({pin.label})" if pin.label else pin.value)
+            outcome = _describe(pin)
         else:
             outcome = PinVerdict(Status.UNCHECKED, f"left alone: {pin}")
         results.append(outcome.as_result(file.name, reference))
     return pins, results
+
+
+def _describe(pin: Pin) -> PinVerdict:
+    finding = pin.value
+    if pin.label:
+        finding += f" ({pin.label})"
+    if not pin.is_on_side_branch:
+        return PinVerdict(Status.PASS, finding)
+    return PinVerdict(
+        Status.WARN,
+        f"pinned to {finding}, which is only on a side branch. "
+        "If that branch is rebuilt, the commit is lost, and `verify --online` takes it for a fork's",
+        "prefer a tag or the default branch",
+    )
 
 
 def _pinned_file(file: _FileToPin, pins: Mapping[Reference, Pin]) -> PinnedFile:
@@ -200,9 +214,10 @@ def _resolve_image(image: ContainerImage, mirrors: Mapping[str, str]) -> Pin | R
 def _resolve_action(repository: ActionRepository, action: Action) -> Pin | RelkitError:
     try:
         commit = _find_commit(repository, action)
+        is_on_side_branch = repository.is_only_on_side_branch(commit)
     except IncompleteError as error:
         return error
-    return Pin(commit, repository.refs().label(commit, action.ref))
+    return Pin(commit, repository.refs().label(commit, action.ref), is_on_side_branch)
 
 
 def _find_commit(repository: ActionRepository, action: Action) -> str:

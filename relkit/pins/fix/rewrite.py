@@ -21,6 +21,7 @@ class Pin(NamedTuple):
     """A commit, or `sha256:` and a digest."""
     label: str | None = None
     """The version or branch, for the comment."""
+    is_on_side_branch: bool = False
 
     def applied_to(self, reference: Reference) -> str:
         """Return the reference's text once it is pinned."""
