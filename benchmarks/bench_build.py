@@ -71,7 +71,10 @@ def _program_bytes() -> bytes:
     return b"".join(Path(program(name)).read_bytes() for name in DONORS)
 
 
-def _beside_goreleaser(folder: Path) -> Iterator[Figure]:
+def six_executables(
+    folder: Path, *, relkit_tables: str = "", goreleaser_config: str = ""
+) -> tuple[list[str | Path], list[str | Path]]:
+    """Commit a project of six large programs. Return relkit's command, and GoReleaser's for that folder."""
     filling, start = _program_bytes(), 0
     for (system, arch), size in SIZES.items():
         path = folder / f"prebuilt/{system}-{arch}" / ("big.exe" if system == "windows" else "big")
@@ -88,21 +91,25 @@ def _beside_goreleaser(folder: Path) -> Iterator[Figure]:
         start = end
     if start > len(filling):
         raise SystemExit(f"{', '.join(DONORS)} are too small to fill the executables")
-    (folder / ".goreleaser.yaml").write_text(GORELEASER)
+    (folder / ".goreleaser.yaml").write_text(GORELEASER + goreleaser_config)
     (folder / "copy.sh").write_text(COPY)
     (folder / "copy.sh").chmod(0o755)
     targets = [f"{system}/{arch}" for system, arch in SIZES]
-    build = _project(folder, f'targets = {targets}\nbinaries = ["prebuilt/{{goos}}-{{goarch}}/big{{exe}}"]')
+    binaries = '["prebuilt/{goos}-{goarch}/big{exe}"]'
+    build = _project(folder, f"targets = {targets}\nbinaries = {binaries}\n{relkit_tables}")
     run(["git", "remote", "add", "origin", "https://github.com/acme/big"], cwd=folder)
+    return build, [program("goreleaser"), "release", "--snapshot", "--skip=publish", "--clean"]
+
+
+def _beside_goreleaser(folder: Path) -> Iterator[Figure]:
+    build, goreleaser = six_executables(folder)
 
     def ours() -> None:
         for output in folder.glob("release*"):
             shutil.rmtree(output)
         run(build)
 
-    theirs = partial(
-        run, [program("goreleaser"), "release", "--snapshot", "--skip=publish", "--clean"], cwd=folder
-    )
+    theirs = partial(run, goreleaser, cwd=folder)
     our_time, their_time = median_seconds(ours, theirs, rounds=3)
     total = sum(SIZES.values())
     yield speed_up(f"`build`, six executables, {total} MB", our_time, "GoReleaser", their_time, at_least=5)

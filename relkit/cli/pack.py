@@ -2,11 +2,17 @@ from pathlib import Path
 
 import click
 
-from relkit.cli.release_options import out_option, plan_from_options, shown, version_option, withhold_secrets
+from relkit.cli.release_options import (
+    announce_packs,
+    out_option,
+    plan_from_options,
+    runs_project_code,
+    version_option,
+    withhold_secrets,
+)
 from relkit.release.checkout import dirty_files, name_some
 from relkit.release.pack import pack
 from relkit.system import console
-from relkit.system.actions import set_outputs
 
 
 @click.command()
@@ -24,13 +30,9 @@ def command(targets: tuple[str, ...], version: str | None, out: Path | None) -> 
       relkit pack --target macos-arm64 --target macos-x64
     """
     plan = plan_from_options(version, out, targets)
-    withhold_secrets(plan)
+    if runs_project_code(plan):
+        withhold_secrets()
     dirty = dirty_files(plan)
     if dirty:
         console.warn(f"these files differ from the commit, so the release will be dirty: {name_some(dirty)}")
-    packs = pack(plan, dirty)
-    console.result(f"Packed {plan.revision.name} {plan.revision.version} into {shown(plan.packs_folder)}")
-    for packed in packs:
-        console.result(f"  {packed.job.name}={packed.digest}")
-    if len(packs) == 1:
-        set_outputs(digest=packs[0].digest)
+    announce_packs("Packed", plan, pack(plan, dirty))

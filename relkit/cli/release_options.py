@@ -1,7 +1,8 @@
-"""What `pack`, `seal` and `build` have in common."""
+"""What the commands that make a release have in common."""
 
 import importlib
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,8 +10,10 @@ import click
 
 from relkit.config.load import load_workspace
 from relkit.config.revision import current_revision
-from relkit.release.plan import Plan, plan_release
+from relkit.release.plan import Plan, job_named, plan_release
+from relkit.release.staged import Pack
 from relkit.system import console
+from relkit.system.actions import set_outputs
 from relkit.system.errors import UsageError
 
 # Importing these declares the secrets of every host, store and signer.
@@ -19,7 +22,8 @@ _MODULES_WITH_SECRETS = ("relkit.hosts", "relkit.publish.stores", "relkit.releas
 version_option = click.option(
     "--version",
     metavar="V",
-    help="The version. Default: the tag of the CI run or of HEAD, else version-file.",
+    help="The version. Default: the tag of the CI run or of HEAD, else version-file. "
+    "A nightly's can be as {next}-nightly.{time}.",
 )
 out_option = click.option(
     "--out",
@@ -34,6 +38,13 @@ key_option = click.option(
     multiple=True,
     type=click.Path(path_type=Path),
     help="A private key; give two during a rotation. Default: the PEM text in RELKIT_KEY.",
+)
+expect_option = click.option(
+    "--expect",
+    "expectations",
+    metavar="T=DIGEST",
+    multiple=True,
+    help="The digest that `pack` or `codesign` gave for this target. Give one for every target, or none.",
 )
 dev_option = click.option("--dev", is_flag=True, help="Make a trial build, signed with your development key.")
 trial_target_option = click.option(
@@ -59,12 +70,32 @@ def plan_from_options(version: str | None, out: Path | None, targets: Sequence[s
     return plan_release(workspace, current_revision(workspace, version), folder, targets)
 
 
-def withhold_secrets(plan: Plan) -> None:
-    """Make every secret known before any of the project's code runs, so that it inherits none."""
+def runs_project_code(plan: Plan) -> bool:
+    """Tell whether packing starts any program of the project's."""
     sbom = plan.workspace.config.sbom
-    if sbom.environment or sbom.cargo_metadata or any(job.recipe.command for job in plan.jobs):
-        for module in _MODULES_WITH_SECRETS:
-            importlib.import_module(module)
+    return bool(sbom.environment or sbom.cargo_metadata or any(job.recipe.command for job in plan.jobs))
+
+
+def withhold_secrets() -> None:
+    """Make every secret known before any of the project's code runs, so that it inherits none."""
+    for module in _MODULES_WITH_SECRETS:
+        importlib.import_module(module)
+
+
+def expected_digests(expectations: Sequence[str], plan: Plan) -> dict[str, str]:
+    """Read --expect. A digest that a CI job failed to pass on must not turn the check off."""
+    digests: dict[str, str] = {}
+    for expectation in expectations:
+        spelling, _, digest = expectation.partition("=")
+        target = job_named(spelling, plan.jobs, "--expect").name
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise UsageError(f"--expect {expectation} lacks the 64 hex digits that `relkit pack` printed")
+        if digests.setdefault(target, digest) != digest:
+            raise UsageError(f"--expect gives two digests for {target}")
+    missing = [job.name for job in plan.jobs if job.name not in digests]
+    if digests and missing:
+        raise UsageError(f"--expect is needed for every pack, and is missing for {', '.join(missing)}")
+    return digests
 
 
 def shown(folder: Path) -> str:
@@ -72,6 +103,15 @@ def shown(folder: Path) -> str:
     if folder.is_relative_to(Path.cwd().resolve()):
         return os.path.relpath(folder)
     return str(folder)
+
+
+def announce_packs(verb: str, plan: Plan, packs: Sequence[Pack]) -> None:
+    """Print the digest of each pack, and hand a single one to the CI job."""
+    console.result(f"{verb} {plan.revision.name} {plan.revision.version} into {shown(plan.packs_folder)}")
+    for packed in packs:
+        console.result(f"  {packed.job.name}={packed.digest}")
+    if len(packs) == 1:
+        set_outputs(digest=packs[0].digest)
 
 
 def announce(plan: Plan, files: Sequence[str]) -> None:

@@ -7,14 +7,24 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 from relkit.config.ci import Step
 from relkit.config.section import Section
 from relkit.model.manifest import PortableName
-from relkit.model.placeholders import RELEASE_PLACEHOLDERS, TARGET_PLACEHOLDERS, require_known
+from relkit.model.placeholders import (
+    MACHINE_PLACEHOLDERS,
+    RELEASE_PLACEHOLDERS,
+    TARGET_PLACEHOLDERS,
+    require_known,
+)
 
 
 def _template(text: str) -> str:
     return require_known(text, RELEASE_PLACEHOLDERS + TARGET_PLACEHOLDERS)
 
 
+def _command_template(text: str) -> str:
+    return require_known(text, RELEASE_PLACEHOLDERS + TARGET_PLACEHOLDERS + MACHINE_PLACEHOLDERS)
+
+
 Template = Annotated[str, AfterValidator(_template)]
+CommandTemplate = Annotated[str, AfterValidator(_command_template)]
 PathTemplate = Annotated[Template, Field(min_length=1)]
 Format = Literal["tar.gz", "tar.xz", "zip", "binary"]
 VariableName = Annotated[str, Field(pattern=r"^[^=]+$")]
@@ -27,6 +37,22 @@ class Shipped(Section):
     to: PathTemplate | None = Field(
         default=None, description="Its path in the archive. For a glob, or with a final /, the folder."
     )
+
+
+class Hook(Section):
+    """A command that runs before or after the build script. A plain list stands for `command` alone."""
+
+    command: tuple[CommandTemplate, ...] = Field(min_length=1, description="A program and its arguments.")
+    env: dict[VariableName, CommandTemplate] = Field(
+        default={}, description="Its variables. It gets none of build.env."
+    )
+    dir: CommandTemplate | None = Field(default=None, description="Where it runs, from relkit.toml.")
+
+
+def _as_hook(entry: object) -> object:
+    if isinstance(entry, list | tuple):
+        return {"command": entry}
+    return entry
 
 
 def _as_table(entry: object) -> object:
@@ -42,6 +68,7 @@ def _as_list(formats: object) -> object:
 
 
 Paths = tuple[Annotated[Shipped, BeforeValidator(_as_table, json_schema_input_type=str | Shipped)], ...]
+Hooks = tuple[Annotated[Hook, BeforeValidator(_as_hook, json_schema_input_type=list[str] | Hook)], ...]
 Formats = Annotated[
     tuple[Format, ...], BeforeValidator(_as_list, json_schema_input_type=Format | list[Format])
 ]
@@ -50,10 +77,14 @@ Formats = Annotated[
 class Recipe(Section):
     """How to build and pack one target."""
 
-    command: tuple[Template, ...] = Field(
+    command: tuple[CommandTemplate, ...] = Field(
         default=(), description="The build script and its arguments. Leave out for prebuilt files."
     )
-    env: dict[VariableName, Template] = Field(default={}, description="Variables for the build script.")
+    env: dict[VariableName, CommandTemplate] = Field(
+        default={}, description="Variables for the build script."
+    )
+    before: Hooks = Field(default=(), description="Commands to run before the build script, for each target.")
+    after: Hooks = Field(default=(), description="Commands to run after it.")
     timeout: float = Field(
         default=3600, gt=0, le=86400, description="Seconds that the build script may take."
     )

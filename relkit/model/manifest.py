@@ -95,6 +95,8 @@ class Contents(Record):
     folder: PortableName | None = None
     binaries: tuple[PortablePath, ...] = Field(min_length=1)
     """The last part of each is the command's name."""
+    digests: dict[PortablePath, Sha256] = {}
+    """The SHA-256 of each of `binaries` that is no link."""
     data: tuple[InnerPath, ...] = ()
     """The files and folders that the programs need at run time, at these paths as seen from them."""
     links: dict[InnerPath, str] = {}
@@ -223,6 +225,8 @@ class Manifest(Record):
     license: str | None = None
     repository: str
     former_repositories: tuple[str, ...] = ()
+    private: bool = False
+    """Whether only those with a login may read the repository. The install files then use their token."""
     homepage: str
     url: str
     """The folder that this release's files are served from, with no final slash."""

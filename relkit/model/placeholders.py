@@ -3,8 +3,13 @@
 import re
 from collections.abc import Collection, Mapping
 
-RELEASE_PLACEHOLDERS = ("name", "version", "tag", "commit", "date")
+RELEASE_PLACEHOLDERS = (
+    *("name", "version", "major", "minor", "patch", "tag"),
+    *("commit", "shortcommit", "date", "datetime", "timestamp"),
+)
 TARGET_PLACEHOLDERS = ("target", "os", "arch", "exe", "triple", "goos", "goarch", "goarm")
+MACHINE_PLACEHOLDERS = ("root", "cargohome")
+"""These differ from machine to machine, so only the build's commands take them."""
 
 # `${name}` is a shell's, and `{{name}}` a template's; both are left as they are.
 _PLACEHOLDER = re.compile(r"(?<![${])\{([a-z]+)\}")

@@ -138,13 +138,6 @@ def find_target(spelling: str, targets: Sequence[Target]) -> Target | None:
     return next((target for target in alike if target.variant == meant.variant), None)
 
 
-def canonical_name(spelling: str) -> str:
-    """Return relkit's name for a target, or the spelling itself for one that relkit does not know."""
-    if target := known_target(spelling):
-        return target.name
-    return spelling
-
-
 def _from_triple(triple: re.Match[str]) -> Target | None:
     os = _OS_BY_SPELLING.get(triple["os"] or triple["android"])
     arch = _arch_for(os, triple["arch"], plain_arm="armv6")

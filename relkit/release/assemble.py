@@ -21,7 +21,9 @@ from relkit.model.manifest import (
     RequiredFormula,
 )
 from relkit.model.placeholders import fill
+from relkit.release.checksum_files import plan_checksum_files, write_checksum_files
 from relkit.release.packagers import planned_files
+from relkit.release.packagers.streams import sharing_blocks
 from relkit.release.plan import Plan
 from relkit.release.staged import Pack, StagedFile, write_hashed
 from relkit.render.install_files import render_install_files
@@ -38,6 +40,9 @@ class Circumstances:
     repository: str
     development: bool
     dirty: bool
+    private: bool = False
+    trusted_root: bytes | None = None
+    """That of the Sigstore that signs a keyless release."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,8 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
         if all(job.name in pack_of for job in file.jobs)
     ]
     plain_files = _plain_files(plan, packs, [file.name for _, file in packages])
-    _require_few_enough(len(packages) + len(plain_files) + len(names.generated_names(plan.revision.name)))
+    asset_names = [file.name for _, file in packages] + [file.path for _, file in plain_files]
+    _require_few_enough(len(asset_names) + len(plan_checksum_files(plan, asset_names)) + len(plan.own_names))
     sbom = release_sbom(
         plan.workspace,
         version=str(plan.revision.version),
@@ -69,15 +75,20 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
     )
 
     assets = [_copy(pack, file, folder) for pack, file in plain_files]
-    for packager, planned in packages:
-        asset = packager.write(planned, [pack_of[job.name] for job in planned.jobs], plan, folder)
-        console.say(f"Made {asset.name} ({format_size(asset.size)})")
-        assets.append(asset)
+    with sharing_blocks(folder):
+        for packager, planned in packages:
+            asset = packager.write(planned, [pack_of[job.name] for job in planned.jobs], plan, folder)
+            console.say(f"Made {asset.name} ({format_size(asset.size)})")
+            assets.append(asset)
+    assets += write_checksum_files(plan, assets, folder)
+    if circumstances.trusted_root:
+        size, digest = write_hashed(folder / names.TRUSTED_ROOT, [circumstances.trusted_root])
+        assets.append(Asset(name=names.TRUSTED_ROOT, size=size, sha256=digest))
     libraries = sorted({library for packager, _ in packages for library in packager.libraries})
     tools = {name: installed_version(name) for name in ("relkit", *libraries)}
-    manifest = _describe(plan, circumstances, assets, tools)
+    manifest = describe_release(plan, circumstances, assets, tools)
 
-    generated = {names.MANIFEST: manifest.to_json(), **render_install_files(manifest)}
+    generated = {names.MANIFEST: manifest.to_json(), **install_files(plan, manifest)}
     _require_small_enough(generated)
     generated[names.sbom_name(manifest.name)] = sbom
     digests = {asset.name: asset.sha256 for asset in assets}
@@ -92,8 +103,7 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
 
 def _plain_files(plan: Plan, packs: Sequence[Pack], packages: Sequence[str]) -> list[tuple[Pack, StagedFile]]:
     """List the files that are shipped as they are. Several machines may have made the very same one."""
-    own_names = (*names.generated_names(plan.revision.name), names.PROVENANCE, *packages)
-    taken = {name.casefold() for name in own_names}
+    taken = {name.casefold() for name in (*plan.own_names, *packages)}
     files = [(pack, file) for pack in packs for file in pack.files("assets")]
     first_by_name: dict[str, tuple[Pack, StagedFile]] = {}
     for pack, file in files:
@@ -107,10 +117,6 @@ def _plain_files(plan: Plan, packs: Sequence[Pack], packages: Sequence[str]) -> 
                 "they differ, and a release is one flat folder. "
                 "List that asset under one [target.X] only, or rename it"
             )
-    for job in plan.jobs:
-        for pattern in job.patterns:
-            if pattern.role == "assets" and not any(pattern.matches(file.source) for _, file in files):
-                raise CheckError(f"assets: no pack holds a file for {pattern.text}")
     return list(first_by_name.values())
 
 
@@ -137,9 +143,15 @@ def _require_small_enough(generated: Mapping[str, bytes]) -> None:
             )
 
 
-def _describe(
+def install_files(plan: Plan, manifest: Manifest) -> dict[str, bytes]:
+    """Return the installers, the formula and the Scoop manifest by name."""
+    return render_install_files(manifest)
+
+
+def describe_release(
     plan: Plan, circumstances: Circumstances, assets: Sequence[Asset], tools: dict[str, str]
 ) -> Manifest:
+    """Make the manifest of a release with these assets."""
     config, revision = plan.workspace.config, plan.revision
     project, patterns = config.project, config.patterns
     channels = None
@@ -158,6 +170,7 @@ def _describe(
         license=project.license,
         repository=circumstances.repository,
         former_repositories=project.former_repositories,
+        private=circumstances.private,
         homepage=fill(project.homepage or project.repository, revision.placeholders),
         url=fill(patterns.url, revision.placeholders),
         mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),

@@ -143,7 +143,11 @@ def _output_folders(plan: Plan, top: Path, untracked: Sequence[str]) -> set[str]
 
 def _shipped_at_any_version(plan: Plan) -> set[PathPattern]:
     """Return every target's patterns, widened to what the builds of other versions left."""
-    wildcards = {"version": "[0-9]*", "date": "[0-9]*", "commit": "[0-9a-f]" * len(plan.revision.commit)}
+    wildcards = dict.fromkeys(
+        ("version", "major", "minor", "patch", "date", "datetime", "timestamp"), "[0-9]*"
+    )
+    for name in ("commit", "shortcommit"):
+        wildcards[name] = "[0-9a-f]" * len(plan.revision.placeholders[name])
     wildcards["tag"] = fill(plan.workspace.config.project.tag_pattern, wildcards)
     patterns: set[PathPattern] = set()
     for job in plan.all_jobs:

@@ -3,23 +3,22 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
 from relkit.dependencies.environment import describe_environment
-from relkit.model import names
 from relkit.release.checkout import Checkout, dirty_files, name_some
+from relkit.release.checksum_files import plan_checksum_files
 from relkit.release.executables import HEADER_SIZE, looks_executable
+from relkit.release.links import ChosenFile, restore_links
 from relkit.release.packagers import planned_files
-from relkit.release.plan import Job, PathPattern, Plan, Role
+from relkit.release.plan import Job, PathPattern, Plan
 from relkit.release.script import run_script
 from relkit.release.selection import Selector
 from relkit.release.staged import (
     CHUNK,
     ENVIRONMENT,
-    RECORD_LIMIT,
     Mode,
     Pack,
     PackRecord,
@@ -29,31 +28,19 @@ from relkit.release.staged import (
     require_distinct,
     require_own_pack,
     write_hashed,
+    write_record,
 )
 from relkit.system import console
-from relkit.system.errors import IncompleteError, UsageError
+from relkit.system.errors import IncompleteError
 from relkit.system.files import format_size, open_regular
 from relkit.system.parallel import cores, parallel_map
 from relkit.system.staging import atomic_folder, clear_abandoned
 
 
-@dataclass(frozen=True, slots=True)
-class _ChosenFile:
-    role: Role
-    source: str
-    real: str
-    """Where the source's links lead."""
-    path: str
-
-    @property
-    def location(self) -> str:
-        return location_in_pack(self.role, self.path)
-
-
 def pack(plan: Plan, dirty: Sequence[str]) -> list[Pack]:
     """Build and pack each job of the plan. `dirty` lists the files that differed from the commit before."""
     # What would be refused later is found before the build, which may take an hour.
-    planned_files(plan)
+    plan_checksum_files(plan, [file.name for _, file in planned_files(plan)])
     for folder in (plan.out.parent, plan.packs_folder):
         clear_abandoned(folder)
     for job in plan.jobs:
@@ -91,11 +78,11 @@ def _warn_of_leftovers(plan: Plan) -> None:
         )
 
 
-def _choose_files(plan: Plan, job: Job, selector: Selector) -> list[_ChosenFile]:
+def _choose_files(plan: Plan, job: Job, selector: Selector) -> list[ChosenFile]:
     # Assets that several targets share are read once, after the last of their builds.
     later_jobs = plan.jobs[plan.jobs.index(job) + 1 :]
     later = {pattern for other in later_jobs for pattern in other.patterns if pattern.role == "assets"}
-    chosen: dict[tuple[str, str], _ChosenFile] = {}
+    chosen: dict[tuple[str, str], ChosenFile] = {}
     for pattern in job.patterns:
         if pattern in later:
             continue
@@ -107,10 +94,14 @@ def _choose_files(plan: Plan, job: Job, selector: Selector) -> list[_ChosenFile]
             )
         for source, real in found.items():
             path = job.destination(pattern, source)
-            file = _ChosenFile(pattern.role, source, real, path)
-            chosen.setdefault((file.location, source), file)
+            file = ChosenFile(pattern, source, real, path)
+            chosen.setdefault((_location(file), source), file)
     require_distinct(chosen.keys())
-    return list(chosen.values())
+    return restore_links(job, list(chosen.values()), selector.links)
+
+
+def _location(file: ChosenFile) -> str:
+    return location_in_pack(file.role, file.path)
 
 
 def _must_match(plan: Plan, pattern: PathPattern) -> bool:
@@ -121,7 +112,7 @@ def _must_match(plan: Plan, pattern: PathPattern) -> bool:
 def _write_packs(
     plan: Plan,
     jobs: Sequence[Job],
-    chosen: Mapping[str, Sequence[_ChosenFile]],
+    chosen: Mapping[str, Sequence[ChosenFile]],
     checkout: Checkout,
     dirty: Sequence[str],
 ) -> list[Pack]:
@@ -162,26 +153,29 @@ def _check_and_record(
         environment=environment_digest,
         files=files,
     )
-    digest = _write_record(record, folder)
+    digest = write_record(record, folder)
     return Pack(job, plan.packs_folder / job.name, record, digest, executables, environment)
 
 
-def _stage_all(chosen: Sequence[_ChosenFile], folder: Path, checkout: Checkout) -> tuple[StagedFile, ...]:
-    for parent in {file.location.rpartition("/")[0] for file in chosen}:
+def _stage_all(chosen: Sequence[ChosenFile], folder: Path, checkout: Checkout) -> tuple[StagedFile, ...]:
+    for parent in {_location(file).rpartition("/")[0] for file in chosen}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
     return tuple(_stage(file, folder, checkout) for file in chosen)
 
 
-def _stage(file: _ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:
+def _stage(file: ChosenFile, folder: Path, checkout: Checkout) -> StagedFile:
     """Copy a file into the pack. A hard link would change with the next target's build."""
+    if file.link is not None:
+        digest = hashlib.sha256(file.link.encode()).hexdigest()
+        return StagedFile(file.role, file.source, file.path, "755", 0, digest, file.link)
     with open_regular(checkout.top / file.real) as opened:
         header = opened.read(HEADER_SIZE)
         chunks = chain([header], iter(partial(opened.read, CHUNK), b""))
-        size, digest = write_hashed(folder / file.location, chunks)
+        size, digest = write_hashed(folder / _location(file), chunks)
     return StagedFile(file.role, file.source, file.path, _mode(file, header, checkout), size, digest)
 
 
-def _mode(file: _ChosenFile, header: bytes, checkout: Checkout) -> Mode:
+def _mode(file: ChosenFile, header: bytes, checkout: Checkout) -> Mode:
     """Decide a file's mode without asking the file system, since Windows has no modes."""
     if file.role not in ("data", "include", "packaged"):
         return "755" if file.role == "binaries" else "644"
@@ -189,13 +183,3 @@ def _mode(file: _ChosenFile, header: bytes, checkout: Checkout) -> Mode:
     if is_executable is None:
         is_executable = looks_executable(header)
     return "755" if is_executable else "644"
-
-
-def _write_record(record: PackRecord, folder: Path) -> str:
-    # `to_json` takes seconds for a large pack.
-    data = record.model_dump_json(by_alias=True, indent=1).encode() + b"\n"
-    if len(data) > RECORD_LIMIT:
-        limit = format_size(RECORD_LIMIT)
-        raise UsageError(f"{record.target} has so many files that its record passes the limit of {limit}")
-    (folder / names.PACK_RECORD).write_bytes(data)
-    return hashlib.sha256(data).hexdigest()

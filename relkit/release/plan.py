@@ -20,6 +20,7 @@ from relkit.model.placeholders import TARGET_PLACEHOLDERS, fill, placeholders_in
 from relkit.model.targets import Target, find_target
 from relkit.system.errors import UsageError
 from relkit.system.files import absolute
+from relkit.system.secrets import Secret
 
 TARGETLESS = "assets"
 
@@ -152,12 +153,12 @@ class Job:
             raise UsageError(f"{role}: to = {to!r} should be a path inside the archive, written with /")
         return PathPattern(role, text, path.relative_to(self.work_tree).parts, to)
 
-    def fill(self, text: str) -> str:
-        """Fill in the placeholders."""
+    def fill(self, text: str, **further: str) -> str:
+        """Fill in the job's placeholders, and any further ones."""
         unknown = set(placeholders_in(text)) & set(TARGET_PLACEHOLDERS) - set(self.values)
         if unknown:
             raise UsageError(f"{text!r} uses {{{unknown.pop()}}}, but build.targets is empty")
-        return fill(text, self.values)
+        return fill(text, {**self.values, **further})
 
     def destination(self, pattern: PathPattern, source: str) -> str:
         """Return a file's path in the archive, or an asset's name. Refuse a name that would not work."""
@@ -278,14 +279,24 @@ class Plan:
         return self.all_jobs[0].work_tree
 
     @property
+    def own_names(self) -> tuple[str, ...]:
+        """The names that are kept for the files that relkit generates."""
+        own = (*names.generated_names(self.revision.name), names.PROVENANCE)
+        if self.workspace.config.keyless_signer:
+            return (*own, names.TRUSTED_ROOT)
+        return own
+
+    @property
     def packs_folder(self) -> Path:
         """The folder that holds a pack for each job."""
         return self.out.with_name(f"{self.out.name}.pack")
 
 
 def plan_release(workspace: Workspace, revision: Revision, out: Path, only: Sequence[str] = ()) -> Plan:
-    """Plan a job for each target in `only`, or for all."""
+    """Plan a job for each target in `only`, or for all. No program inherits a signer's secret after this."""
     config, root = workspace.config, workspace.root.resolve()
+    for variable in config.codesign.secrets:
+        Secret(variable)
     work_tree = git.work_tree(root) or root
     jobs = []
     for target in config.targets:
@@ -295,7 +306,7 @@ def plan_release(workspace: Workspace, revision: Revision, out: Path, only: Sequ
     if not jobs:
         jobs.append(Job(None, config.build, revision.placeholders, root, work_tree))
     for job in jobs:
-        _require_something_to_ship(job)
+        _require_complete_recipe(job)
     wanted = {job_named(spelling, jobs, "--target").name for spelling in only}
     chosen = tuple(job for job in jobs if not wanted or job.name in wanted)
     return Plan(workspace, revision, out, chosen, tuple(jobs))
@@ -314,8 +325,10 @@ def _placeholders(target: Target, recipe: Recipe) -> dict[str, str]:
     }
 
 
-def _require_something_to_ship(job: Job) -> None:
+def _require_complete_recipe(job: Job) -> None:
     recipe = job.recipe
+    if (recipe.before or recipe.after) and not recipe.command:
+        raise UsageError("before and after run around the build script; set command too")
     if recipe.binaries:
         return
     if not recipe.assets:

@@ -1,16 +1,18 @@
-"""Runs the project's build script, with its arguments as text on every system."""
+"""Runs the config's commands, with their arguments as text on every system."""
 
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
+from relkit.config.build import Hook
 from relkit.release.plan import Job
 from relkit.system import console, process
 from relkit.system.errors import IncompleteError, InputError, UsageError
-from relkit.system.files import KIB, open_regular
+from relkit.system.files import KIB, absolute, open_regular
 
 _SYSTEM_RUNS_SCRIPTS = os.name != "nt"
 _POWERSHELL_OPTIONS = ("-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File")
@@ -18,23 +20,35 @@ _BATCH_VARIABLE = "RELKIT_BUILD_COMMAND"
 
 
 def run_script(job: Job, timestamp: int) -> None:
-    """Run a job's command in the folder of relkit.toml. Raises IncompleteError unless it succeeds."""
-    program, *arguments = [job.fill(part) for part in job.recipe.command]
-    env = {"SOURCE_DATE_EPOCH": str(timestamp)}
-    env |= {name: job.fill(value) for name, value in job.recipe.env.items()}
-    console.say(f"Building {job.name}: {shlex.join([program, *arguments])}")
+    """Run a job's command with its hooks. Raises IncompleteError unless they all succeed."""
+    cargo_home = Path(os.environ.get("CARGO_HOME") or os.path.expanduser("~/.cargo"))  # noqa: PTH111
+    fill = partial(job.fill, root=str(job.root), cargohome=str(absolute(job.root / cargo_home)))
+    recipe = job.recipe
+    script = Hook.model_construct(command=recipe.command, env=recipe.env)
+    for step in (*recipe.before, script, *recipe.after):
+        words = [fill(word) for word in step.command]
+        env = {"SOURCE_DATE_EPOCH": str(timestamp)} | {name: fill(value) for name, value in step.env.items()}
+        folder = job.root / fill(step.dir or ".")
+        if not folder.is_dir():
+            raise _cannot_run(words[0], f"there is no folder {folder}")
+        console.say(f"Building {job.name}: {shlex.join(words)}")
+        run_command(words, folder, env, timeout=recipe.timeout, purpose=f"the build of {job.name}")
 
-    command = [*_starting_words(program, job.root, env.get("PATH")), *arguments]
+
+def run_command(
+    words: Sequence[str], folder: Path, env: Mapping[str, str], *, timeout: float, purpose: str
+) -> None:
+    """Run a command of the config in a folder. Raises IncompleteError, naming `purpose`, if it fails."""
+    program, *arguments = words
+    command = [*_starting_words(program, folder, env.get("PATH")), *arguments]
     if not _SYSTEM_RUNS_SCRIPTS and command[0].lower().endswith((".cmd", ".bat")):
         # cmd reads a batch file's arguments as code. It expands a variable once only, so that what
         # comes out of this one keeps its quotes and its percent signs.
-        env[_BATCH_VARIABLE] = _batch_command_line(command)
+        env = {**env, _BATCH_VARIABLE: _batch_command_line(command)}
         command = ["cmd", "/d", "/v:off", "/c", f"%{_BATCH_VARIABLE}%"]
-    finished = process.run(command, cwd=job.root, env=env, timeout=job.recipe.timeout, merge_output=True)
+    finished = process.run(command, cwd=folder, env=env, timeout=timeout, merge_output=True)
     if finished.code != 0:
-        raise IncompleteError(
-            f"the build of {job.name} failed with exit code {finished.code}:\n{finished.output}"
-        )
+        raise IncompleteError(f"{purpose} failed with exit code {finished.code}:\n{finished.output}")
     if finished.output:
         console.detail(finished.output)
 
@@ -113,7 +127,7 @@ def _remedy_for_plain_file() -> str:
 
 
 def _cannot_run(program: str, reason: str) -> IncompleteError:
-    return IncompleteError(f"cannot run the build script {program}: {reason}")
+    return IncompleteError(f"cannot run {program}: {reason}")
 
 
 def _batch_command_line(command: Sequence[str]) -> str:

@@ -30,6 +30,8 @@ class Selector:
         self._real_folders: dict[str, str] = {}
         self._ignored: set[str] = set()
         self._taken: set[str] = set()
+        self.links: dict[str, str] = {}
+        """The text of each symbolic link that was followed, by its source."""
 
     @property
     def left_out(self) -> set[str]:
@@ -109,6 +111,7 @@ class Selector:
                 real = self._follow(source)
                 if self._is_own_output(real) or (skips_ignored and self._leave_out_if_ignored(real)):
                     return
+                self.links[source] = (self._top / source).readlink().as_posix()
             self._taken.add(place)
             if entry.is_file():
                 yield source, real

@@ -28,11 +28,13 @@ from relkit.model.manifest import (
 from relkit.model.validation import validate
 from relkit.release.checkout import folders_above, name_some
 from relkit.release.credentials import refuse_secrets
-from relkit.release.executables import HEADER_SIZE, Executable, inspect_for
+from relkit.release.executables import HEADER_SIZE, inspect_for, inspect_library
+from relkit.release.headers import Executable
+from relkit.release.links import require_links_inside
 from relkit.release.plan import ARCHIVED, Job, PathPattern, Plan, Role
 from relkit.system import console
 from relkit.system.errors import CheckError, InputError, UsageError
-from relkit.system.files import MIB, is_desktop_litter, open_regular, read_bytes
+from relkit.system.files import MIB, format_size, is_desktop_litter, open_regular, read_bytes
 from relkit.system.parsing import parse_json
 
 SCHEMA = 2
@@ -102,6 +104,7 @@ class Pack:
     digest: str
     """That of the record."""
     executables: tuple[Executable, ...]
+    """The programs, then the libraries among the data."""
     environment: bytes | None
 
     def files(self, *roles: Role) -> list[StagedFile]:
@@ -151,6 +154,16 @@ def write_hashed(path: Path, chunks: Iterable[bytes]) -> tuple[int, str]:
         return file.tell(), digest.hexdigest()
 
 
+def write_record(record: PackRecord, folder: Path) -> str:
+    """Write a pack's record, and return the pack's digest."""
+    # `to_json` takes seconds for a large pack.
+    data = record.model_dump_json(by_alias=True, indent=1).encode() + b"\n"
+    if len(data) > RECORD_LIMIT:
+        limit = format_size(RECORD_LIMIT)
+        raise UsageError(f"{record.target} has so many files that its record passes the limit of {limit}")
+    return write_hashed(folder / names.PACK_RECORD, [data])[1]
+
+
 def require_distinct(files: Iterable[tuple[str, str]]) -> None:
     """Refuse two sources, each given with its location, that Windows or macOS would store as one."""
     source_at: dict[str, str] = {}
@@ -171,13 +184,22 @@ def _clash(location: str, first: str, second: str) -> UsageError:
         return UsageError(
             f"assets: a release is one flat folder, and the name of {second} is taken by {first}"
         )
+    if folder == "commands":
+        return UsageError(f"{first} and {second} would both be installed as the command {path}")
     return UsageError(f"{first} and {second} would both take the name {path} in the archive")
 
 
 def check_contents(job: Job, folder: Path, files: Sequence[StagedFile]) -> tuple[Executable, ...]:
-    """Refuse secrets, Git LFS pointers and programs that cannot run. Return what the executables say."""
+    """Refuse secrets, Git LFS pointers, stray links and programs that cannot run.
+
+    Return what the programs say of themselves, and then the libraries among the data.
+    """
+    _require_sound_layout(job, files)
     named = {pattern.literal for pattern in job.patterns}
+    programs, libraries = [], []
     for file in files:
+        if file.link is not None:
+            continue
         swept_by = None
         if file.source not in named:
             swept_by = next(pattern.text for pattern in job.patterns if pattern.matches(file.source))
@@ -185,11 +207,22 @@ def check_contents(job: Job, folder: Path, files: Sequence[StagedFile]) -> tuple
             if file.size < HEADER_SIZE and opened.peek().startswith(_LFS_POINTERS):
                 raise CheckError(f"{file.source} is a Git LFS pointer, not the file; run `git lfs pull`")
             refuse_secrets(opened, file.source, swept_by=swept_by)
-    executables = []
-    for file in files:
+            if file.role == "data" and job.target:
+                libraries.append(inspect_library(job.target, opened))
         if file.role == "binaries" and job.target:
-            executables.append(inspect_for(job.target, folder / file.location, file.source))
-    return tuple(filter(None, executables))
+            programs.append(inspect_for(job.target, folder / file.location, file.source))
+    return tuple(filter(None, programs + libraries))
+
+
+def _require_sound_layout(job: Job, files: Sequence[StagedFile]) -> None:
+    """Refuse a link that leads astray, and two programs that would be installed as one command."""
+    links = {file.path: file.link for file in files if file.link is not None}
+    for file in files:
+        if file.link is not None and file.role not in ARCHIVED:
+            raise CheckError(f"{file.source} is a link, which only an archive can hold")
+    require_links_inside(job, {file.path: file.role for file in files if file.role in ARCHIVED}, links)
+    programs = [file for file in files if file.role == "binaries"]
+    require_distinct((f"commands/{file.path.rpartition('/')[2]}", file.source) for file in programs)
 
 
 def read_packs(plan: Plan, expected: Mapping[str, str]) -> list[Pack]:
@@ -200,9 +233,6 @@ def read_packs(plan: Plan, expected: Mapping[str, str]) -> list[Pack]:
             f"{folder} has no pack for {', '.join(missing)}; run `relkit pack`, "
             "or copy the packs from the machines that made them"
         )
-    for stray in sorted({entry.name for entry in folder.iterdir()} - {job.name for job in plan.jobs}):
-        if not stray.startswith(".") and not is_desktop_litter(stray):
-            console.warn(f"{folder / stray} is not shipped: it is not a target of this release")
     packs = []
     for job in plan.jobs:
         try:
@@ -210,6 +240,14 @@ def read_packs(plan: Plan, expected: Mapping[str, str]) -> list[Pack]:
         except UsageError as error:
             raise CheckError(f"the pack of {job.name} is refused: {error}; {_PACK_AGAIN}") from error
     return packs
+
+
+def warn_of_stray_packs(plan: Plan) -> None:
+    """Name what lies among the packs and is not shipped."""
+    folder = plan.packs_folder
+    for stray in sorted({entry.name for entry in folder.iterdir()} - {job.name for job in plan.jobs}):
+        if not stray.startswith(".") and not is_desktop_litter(stray):
+            console.warn(f"{folder / stray} is not shipped: it is not a target of this release")
 
 
 def _read_pack(folder: Path, job: Job, revision: Revision, expected: Mapping[str, str]) -> Pack:
@@ -309,12 +347,12 @@ def _require_recorded(folder: Path, record: PackRecord, sizes: Mapping[str, int]
             f"{folder / extra[0]} is not in its pack's record; delete that pack and {_PACK_AGAIN}"
         )
     for file in record.files:
-        if sizes[file.location] != file.size:
+        if file.link is None and sizes[file.location] != file.size:
             raise _changed(folder / file.location)
 
 
 def _recorded_locations(record: PackRecord) -> set[str]:
-    locations = {names.PACK_RECORD, *(file.location for file in record.files)}
+    locations = {names.PACK_RECORD, *(file.location for file in record.files if file.link is None)}
     if record.environment:
         locations.add(ENVIRONMENT)
     return locations

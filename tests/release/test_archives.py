@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relkit.release.packagers.archives import BLOCK, Member, ParallelDeflate, ZipPackager
+from relkit.release.packagers.archives import ZipPackager
+from relkit.release.packagers.streams import BLOCK, Member, ParallelDeflate
 from tests.support.commands import RELKIT, run
 from tests.support.needs import program
 from tests.support.projects import make_project, one_target
@@ -119,7 +120,6 @@ def test_a_file_that_changes_before_it_is_archived_is_refused(tmp_path, archive_
 
 
 def test_a_commit_from_before_1980_still_makes_a_zip(tmp_path):
-    with ThreadPoolExecutor(1) as pool:
-        chunks = ZipPackager().encode([Member("old", 0o644, 3, [b"old"])], 0, pool)
-        (tmp_path / "old.zip").write_bytes(b"".join(chunks))
+    chunks = ZipPackager().encode([Member("old", 0o644, 3, [b"old"])], 0, tmp_path)
+    (tmp_path / "old.zip").write_bytes(b"".join(chunks))
     assert zipfile.ZipFile(tmp_path / "old.zip").getinfo("old").date_time == (1980, 1, 1, 0, 0, 0)

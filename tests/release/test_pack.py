@@ -91,11 +91,8 @@ def test_paths_reach_anywhere_in_the_work_tree(tmp_path):
     (tmp_path / "cli/NOTES").symlink_to("../LICENSE")
     relkit("-C", "cli", "build", "--version", "2.0.0", cwd=tmp_path).exits(0)
     with tarfile.open(tmp_path / "cli/release/cli-linux-x64.tar.gz") as archive:
-        assert [(member.name, member.isfile()) for member in archive] == [
-            ("LICENSE", True),
-            ("NOTES", True),
-            ("cli", True),
-        ]
+        members = [(member.name, member.linkname) for member in archive]
+    assert members == [("LICENSE", ""), ("NOTES", "LICENSE"), ("cli", "")]
 
 
 def test_a_missing_binary_is_refused(tmp_path):
@@ -262,7 +259,7 @@ def test_modes_come_from_git_and_from_what_a_built_file_is_never_from_the_file_s
     assert len(sums) == 1
     with tarfile.open(project.release / "hello-linux-x64.tar.gz") as archive:
         executable = {member.name for member in archive if member.mode == 0o755}
-    assert executable == {"hello", "s/run.sh", "s/link", "out/x/tool", "out/x/tool.py"}
+    assert executable == {"hello", "s/run.sh", "out/x/tool", "out/x/tool.py"}
 
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from relkit.model import names
 from relkit.model.manifest import Asset
-from relkit.release.packagers.archives import TarGzPackager, ZipPackager
+from relkit.release.packagers.archives import BinaryPackager, TarGzPackager, TarXzPackager, ZipPackager
 from relkit.release.packagers.deb import DebPackager
 from relkit.release.packagers.image import ImagePackager
 from relkit.release.packagers.npm import NpmPackager
@@ -32,7 +33,9 @@ class Packager(Protocol):
 
 PACKAGERS: tuple[Packager, ...] = (
     TarGzPackager(),
+    TarXzPackager(),
     ZipPackager(),
+    BinaryPackager(),
     DebPackager(),
     RpmPackager(),
     NpmPackager(),
@@ -45,7 +48,10 @@ def planned_files(plan: Plan) -> list[tuple[Packager, PlannedFile]]:
     """List every packager's files, and refuse two of one name."""
     planned = [(packager, file) for packager in PACKAGERS for file in packager.plan(plan)]
     first_by_name: dict[str, PlannedFile] = {}
+    own_names = {name.lower() for name in plan.own_names}
     for _, file in planned:
+        if file.name.lower() in own_names or names.is_signature(file.name):
+            raise UsageError(f"relkit.toml gives the name {file.name}, which a file of relkit's own has")
         first = first_by_name.setdefault(file.name.lower(), file)
         if first is not file:
             targets = " and ".join(job.name for job in (*first.jobs, *file.jobs))

@@ -1,46 +1,21 @@
-"""tar.gz and zip archives, whose bytes follow from the staged files and the commit's time alone."""
+"""The forms that the installers take: tar.gz, tar.xz, zip, and a program on its own."""
 
-import stat
-import struct
-import tarfile
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
-
-from zlib_ng import zlib_ng
+from pathlib import Path, PurePosixPath
 
 from relkit.model import names
-from relkit.model.manifest import ARCHIVE, MOST_OTHER_FILES_LISTED, Asset, Completion, Contents
+from relkit.model.manifest import ARCHIVE, BINARY, MOST_OTHER_FILES_LISTED, Asset, Completion, Contents
+from relkit.release.checkout import folders_above
+from relkit.release.packagers import streams
+from relkit.release.packagers.streams import Member
+from relkit.release.packagers.xz import xz
 from relkit.release.plan import ARCHIVED, Job, Plan, PlannedFile, shell_of
-from relkit.release.staged import Pack, write_hashed
+from relkit.release.staged import Pack, StagedFile, write_hashed
 from relkit.system import console
 from relkit.system.errors import UsageError
-from relkit.system.files import GIB, KIB, MIB
-from relkit.system.parallel import cores
 
-BLOCK = MIB
-# On executables this comes within 1% of the usual level 6 in size, and is much faster.
-_LEVEL, _MEMORY_LEVEL = 5, 9
-_WINDOW = 32 * KIB
-_MOST_BLOCKS_IN_MEMORY = 64
-# Deflate, no flags, no time, no extra flags, Unix.
-_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03"
-_ZIP_EARLIEST, _ZIP_LATEST = 315532800, 2**31 - 1
-
-
-@dataclass(frozen=True, slots=True)
-class Member:
-    """A file of an archive."""
-
-    name: str
-    mode: int
-    size: int
-    chunks: Iterable[bytes]
+_ENDINGS = (".tar.gz", ".tar.xz", ".zip")
 
 
 class ArchivePackager(ABC):
@@ -54,52 +29,26 @@ class ArchivePackager(ABC):
         planned = []
         for job in plan.all_jobs:
             if self.format in job.formats:
-                self._top_folder(job)  # Refuses a bad name before anything is built.
-                name = _portable("archive", f"{self._stem(job)}.{self.format}")
+                _top_folder(job)  # Refuses a bad name before anything is built.
+                name = _portable("archive", f"{_stem(job)}.{self.format}")
                 planned.append(PlannedFile(name, ARCHIVE, (job,)))
         return planned
 
     def write(self, file: PlannedFile, packs: Sequence[Pack], plan: Plan, folder: Path) -> Asset:
         """Write one target's archive, and describe it for the installers."""
         (pack,) = packs
-        top_folder = self._top_folder(pack.job)
+        top_folder = _top_folder(pack.job)
         prefix = f"{top_folder}/" if top_folder else ""
-        staged = sorted(pack.files(*ARCHIVED), key=lambda file: file.path)
-        with (
-            console.byte_progress(file.name, sum(member.size for member in staged)) as advance,
-            ThreadPoolExecutor(cores()) as pool,
-        ):
-            members = [
-                Member(
-                    prefix + member.path,
-                    int(member.mode, 8),
-                    member.size,
-                    _counted(pack.chunks(member), advance),
-                )
-                for member in staged
-            ]
-            size, digest = write_hashed(
-                folder / file.name, self.encode(members, plan.revision.timestamp, pool)
-            )
-        contents = _describe_contents(pack, self.format, top_folder)
-        return pack.describe(
-            Asset(name=file.name, kind=file.kind, size=size, sha256=digest, contents=contents)
-        )
+        staged = sorted(pack.files(*ARCHIVED), key=lambda member: member.path)
+        with console.byte_progress(file.name, sum(member.size for member in staged)) as advance:
+            members = [_member(pack, member, prefix, advance) for member in staged]
+            chunks = self.encode(members, plan.revision.timestamp, folder)
+            size, digest = write_hashed(folder / file.name, chunks)
+        return _describe(file, size, digest, pack, _describe_contents(pack, self.format, top_folder))
 
     @abstractmethod
-    def encode(self, members: Sequence[Member], timestamp: int, pool: Executor) -> Iterator[bytes]:
-        """Yield the bytes of an archive of these members."""
-
-    def _stem(self, job: Job) -> str:
-        return job.fill(job.recipe.archive).removesuffix(f".{self.format}")
-
-    def _top_folder(self, job: Job) -> str | None:
-        wrap = job.recipe.wrap
-        if not wrap:
-            return None
-        name = self._stem(job) if wrap is True else job.fill(wrap)
-        job.require_unpackable(_portable("wrap", name), "the folder of build.wrap")
-        return name
+    def encode(self, members: Sequence[Member], timestamp: int, folder: Path) -> Iterator[bytes]:
+        """Yield the bytes of an archive of these members, which is written into `folder`."""
 
 
 class TarGzPackager(ArchivePackager):
@@ -108,16 +57,20 @@ class TarGzPackager(ArchivePackager):
     format = "tar.gz"
     libraries = ("zlib-ng",)
 
-    def encode(self, members: Sequence[Member], timestamp: int, pool: Executor) -> Iterator[bytes]:
+    def encode(self, members: Sequence[Member], timestamp: int, folder: Path) -> Iterator[bytes]:
         """Yield the bytes of a tar.gz."""
-        deflate, checksum, size = ParallelDeflate(pool), 0, 0
-        yield _GZIP_HEADER
-        for chunk in _tar(members, timestamp):
-            checksum = zlib_ng.crc32(chunk, checksum)
-            size += len(chunk)
-            if compressed := deflate.compress(chunk):
-                yield compressed
-        yield deflate.flush() + struct.pack("<II", checksum, size % 2**32)
+        return streams.gzip(streams.tar(members, timestamp), folder)
+
+
+class TarXzPackager(ArchivePackager):
+    """Writes a PAX tar in a single xz stream."""
+
+    format = "tar.xz"
+    libraries = ("cramjam",)
+
+    def encode(self, members: Sequence[Member], timestamp: int, folder: Path) -> Iterator[bytes]:
+        """Yield the bytes of a tar.xz."""
+        return xz(streams.flatten(streams.tar(members, timestamp)))
 
 
 class ZipPackager(ArchivePackager):
@@ -126,19 +79,80 @@ class ZipPackager(ArchivePackager):
     format = "zip"
     libraries = ("zlib-ng", "stream-zip")
 
-    def encode(self, members: Sequence[Member], timestamp: int, pool: Executor) -> Iterator[bytes]:
+    def encode(self, members: Sequence[Member], timestamp: int, folder: Path) -> Iterator[bytes]:
         """Yield the bytes of a zip."""
-        from stream_zip import ZIP_32, ZIP_64, stream_zip
+        return streams.zip_archive(members, timestamp)
 
-        def compressor() -> Any:
-            return ParallelDeflate(pool)
 
-        # Old unzippers lack zip64, so it is used only where the sizes may need it.
-        is_large = sum(member.size for member in members) > 3 * GIB or len(members) >= 0xFFFF
-        method = ZIP_64 if is_large else ZIP_32
-        time = datetime.fromtimestamp(min(max(timestamp, _ZIP_EARLIEST), _ZIP_LATEST), UTC)
-        files = ((member.name, time, stat.S_IFREG | member.mode, method, member.chunks) for member in members)
-        yield from stream_zip(files, chunk_size=BLOCK, get_compressobj=compressor)
+class BinaryPackager:
+    """Ships a target's one program as it is, under the name that its archive would have."""
+
+    libraries: tuple[str, ...] = ()
+
+    def plan(self, plan: Plan) -> list[PlannedFile]:
+        """Name each target's program, and refuse one that cannot work alone."""
+        planned = []
+        for job in plan.all_jobs:
+            if BINARY not in job.formats:
+                continue
+            if job.recipe.data or len(job.recipe.binaries) > 1:
+                raise _needs_an_archive(job)
+            ending = self._ending(job)
+            name = _portable("archive", _stem(job).removesuffix(ending) + ending)
+            planned.append(PlannedFile(name, BINARY, (job,)))
+        return planned
+
+    def write(self, file: PlannedFile, packs: Sequence[Pack], plan: Plan, folder: Path) -> Asset:
+        """Copy one target's program, and describe it for the installers."""
+        (pack,) = packs
+        program, *others = pack.files("binaries")
+        if others:
+            raise _needs_an_archive(pack.job)
+        size, digest = write_hashed(folder / file.name, pack.chunks(program))
+        (folder / file.name).chmod(0o755)
+        command = PurePosixPath(program.path).name
+        contents = Contents(
+            format=BINARY,
+            binaries=(command,),
+            digests={command: digest},
+            test=_test_arguments(pack.job),
+            other_count=0,
+        )
+        return _describe(file, size, digest, pack, contents)
+
+    def _ending(self, job: Job) -> str:
+        """Return the ending without which Windows would not start the program."""
+        if not job.is_for_windows:
+            return ""
+        program = job.patterns[0]
+        ending = PurePosixPath(program.moved(program.literal, program.to or ".")).suffix
+        if ending[1:].isalpha():
+            return ending
+        return ".exe"
+
+
+def _needs_an_archive(job: Job) -> UsageError:
+    return UsageError(
+        f'format "binary" ships one file, but {job.name} has several programs, or data; '
+        "choose an archive, and list under assets any program that should also be served alone"
+    )
+
+
+def _stem(job: Job) -> str:
+    name = job.fill(job.recipe.archive)
+    for ending in _ENDINGS:
+        if name.endswith(ending) and ending[1:] in job.formats:
+            return name.removesuffix(ending)
+    return name
+
+
+def _top_folder(job: Job) -> str | None:
+    wrap = job.recipe.wrap
+    if not wrap:
+        return None
+    name = _stem(job) if wrap is True else job.fill(wrap)
+    job.require_unpackable(_portable("wrap", name), "the folder of build.wrap")
+    return name
 
 
 def _portable(key: str, name: str) -> str:
@@ -147,10 +161,26 @@ def _portable(key: str, name: str) -> str:
     return name
 
 
+def _member(pack: Pack, file: StagedFile, prefix: str, advance: Callable[[int], None]) -> Member:
+    name, mode = prefix + file.path, int(file.mode, 8)
+    if file.link is not None:
+        return Member(name, mode, link=file.link)
+    return Member(name, mode, file.size, _counted(pack.chunks(file), advance), file.sha256)
+
+
 def _counted(chunks: Iterable[bytes], advance: Callable[[int], None]) -> Iterator[bytes]:
     for chunk in chunks:
         advance(len(chunk))
         yield chunk
+
+
+def _describe(file: PlannedFile, size: int, digest: str, pack: Pack, contents: Contents) -> Asset:
+    preference = pack.job.formats.index(contents.format)
+    return pack.describe(
+        Asset(
+            name=file.name, kind=file.kind, size=size, sha256=digest, preference=preference, contents=contents
+        )
+    )
 
 
 def _describe_contents(pack: Pack, archive_format: str, top_folder: str | None) -> Contents:
@@ -159,6 +189,10 @@ def _describe_contents(pack: Pack, archive_format: str, top_folder: str | None) 
         format=archive_format,
         folder=top_folder,
         binaries=tuple(file.path for file in pack.files("binaries")),
+        digests={file.path: file.sha256 for file in pack.files("binaries") if file.link is None},
+        data=_data_roots(pack),
+        links={file.path: file.link for file in pack.files("binaries", "data") if file.link},
+        test=_test_arguments(pack.job),
         man=tuple(file.path for file in pack.files("man")),
         completions=tuple(
             Completion(shell=shell_of(file.path), path=file.path) for file in pack.files("completions")
@@ -168,52 +202,18 @@ def _describe_contents(pack: Pack, archive_format: str, top_folder: str | None) 
     )
 
 
-def _tar(members: Sequence[Member], timestamp: int) -> Iterator[bytes]:
-    for member in members:
-        header = tarfile.TarInfo(member.name)
-        header.size, header.mode, header.mtime = member.size, member.mode, timestamp
-        yield header.tobuf(tarfile.PAX_FORMAT, "utf-8")
-        yield from member.chunks
-        yield bytes(-member.size % tarfile.BLOCKSIZE)
-    yield bytes(2 * tarfile.BLOCKSIZE)
+def _data_roots(pack: Pack) -> tuple[str, ...]:
+    """Return the fewest files and folders that hold all the data, and nothing else."""
+    others = pack.files("binaries", "man", "completions", "include")
+    mixed = {folder for file in others for folder in folders_above(file.path)}
+    roots = set()
+    for file in pack.files("data"):
+        own = [path for path in (file.path, *folders_above(file.path)) if path not in mixed]
+        roots.add(own[-1])
+    return tuple(sorted(roots))
 
 
-class ParallelDeflate:
-    """Acts as zlib's compressobj does, for raw deflate, on all cores. Their number does not change the bytes.
-
-    Each block is primed with the end of the one before and ends on a byte boundary, so that the blocks
-    join into a single stream.
-    """
-
-    def __init__(self, pool: Executor) -> None:
-        self._pool = pool
-        self._most_pending = min(4 * cores(), _MOST_BLOCKS_IN_MEMORY)
-        self._pending: deque[Future[bytes]] = deque()
-        self._waiting: list[memoryview] = []
-        self._room = BLOCK
-        self._history = b""
-
-    def compress(self, data: bytes, /) -> bytes:
-        """Take more input, and return the output that is due."""
-        rest = memoryview(data)
-        while len(rest) >= self._room:
-            block = b"".join([*self._waiting, rest[: self._room]])
-            rest = rest[self._room :]
-            self._pending.append(self._pool.submit(_deflate, block, self._history, zlib_ng.Z_SYNC_FLUSH))
-            self._waiting, self._room, self._history = [], BLOCK, block[-_WINDOW:]
-        self._waiting.append(rest)
-        self._room -= len(rest)
-        surplus = len(self._pending) - self._most_pending
-        return b"".join([self._pending.popleft().result() for _ in range(surplus)])
-
-    def flush(self) -> bytes:
-        """End the stream, and return the rest of the output."""
-        last = _deflate(b"".join(self._waiting), self._history, zlib_ng.Z_FINISH)
-        return b"".join([*(block.result() for block in self._pending), last])
-
-
-def _deflate(block: bytes, history: bytes, ending: int) -> bytes:
-    compressor = zlib_ng.compressobj(
-        _LEVEL, zlib_ng.DEFLATED, -zlib_ng.MAX_WBITS, _MEMORY_LEVEL, zdict=history
-    )
-    return compressor.compress(block) + compressor.flush(ending)
+def _test_arguments(job: Job) -> tuple[str, ...] | None:
+    if job.recipe.test is None:
+        return None
+    return tuple(map(job.fill, job.recipe.test))

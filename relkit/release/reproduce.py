@@ -1,0 +1,282 @@
+"""`relkit reproduce`: verifies a release, builds its commit again in a scratch clone, and compares."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from relkit import git
+from relkit.config.load import Workspace, load_workspace
+from relkit.config.revision import current_revision
+from relkit.model import names
+from relkit.model.manifest import CHECKSUMS, MANIFEST_LIMIT, Manifest
+from relkit.model.report import Report, Result, Status
+from relkit.release.assemble import Assembled, Circumstances, assemble
+from relkit.release.checkout import name_some
+from relkit.release.code_signatures import read_code
+from relkit.release.codesign import code_files, with_signed_files
+from relkit.release.members import chunks_of, member_differences, members
+from relkit.release.pack import pack
+from relkit.release.plan import Plan, plan_release
+from relkit.release.staged import Pack, write_hashed
+from relkit.system import console
+from relkit.system.errors import CheckError, IncompleteError, RelkitError, UsageError
+from relkit.system.files import file_digest, read_bytes
+from relkit.system.secrets import Secret
+from relkit.verify.listing import RelkitRelease, VerifyOptions
+from relkit.verify.run import check_listing
+from relkit.verify.targets import parse_targets
+from relkit.verify.targets.target import scratch_folder
+from relkit.verify.trust import project_trust
+from relkit.verify.trust.flags import refuse_trust_from_inside
+
+# The build is someone else's, so it gets no variable that is named like a credential either.
+_LIKE_A_SECRET = re.compile(
+    r"TOKEN|SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE)_?KEY|_KEY$|^SSH_AUTH_SOCK$",
+    re.IGNORECASE,
+)
+_LAST_LINES = 12
+
+
+@dataclass(frozen=True)
+class _Released:
+    """A release that passed."""
+
+    manifest: Manifest
+    paths: Mapping[str, Path]
+    digests: Mapping[str, str]
+    """Of SHA256SUMS and of all that it lists."""
+
+    def path(self, name: str) -> Path:
+        """Return a file's path, and refuse one that the build, or anything else, has changed."""
+        if file_digest(self.paths[name]) != self.digests[name]:
+            raise CheckError(f"{self.paths[name]} changed after it was verified")
+        return self.paths[name]
+
+
+def reproduce(workspace: Workspace, argument: str, targets: Sequence[str], *, dev: bool) -> Report:
+    """Report whether a release is what its commit builds. Nothing is built unless the release verifies."""
+    with ExitStack() as cleanup:
+        released, verified = _verify(workspace, argument, dev, cleanup)
+        if released is None:
+            return verified + Report(not_asked=("the rebuild: only a release that verifies is built",))
+        manifest = released.manifest
+        detail = f"is verified, and was signed for commit {manifest.commit}"
+        results = [Result("release", Status.PASS, f"{manifest.name} {manifest.version}", detail)]
+        report = Report(tuple(results), facts=verified.facts)
+        if manifest.dirty:
+            detail = "the release was built from files that differ from this commit, so none can repeat it"
+            return report + Report((Result("build", Status.UNCHECKED, manifest.commit, detail),))
+
+        scratch = scratch_folder(cleanup).resolve()
+        _withhold_credentials(workspace)
+        try:
+            rebuilt_workspace = _check_out(workspace, manifest.commit, scratch / "source")
+        except IncompleteError as error:
+            return report + Report((Result("build", Status.UNCHECKED, manifest.commit, str(error)),))
+        revision = current_revision(rebuilt_workspace, manifest.version)
+        plan = plan_release(rebuilt_workspace, revision, scratch / "release", targets)
+        return report + _rebuild_and_compare(plan, released, scratch)
+
+
+def _verify(
+    workspace: Workspace, argument: str, dev: bool, cleanup: ExitStack
+) -> tuple[_Released | None, Report]:
+    """Check the release under the [trust] of the user's own checkout, not that of the commit it names."""
+    trust, options = project_trust(workspace, dev=dev), VerifyOptions()
+    (target,) = parse_targets([argument])
+    listing = target.list_files(trust, options, cleanup)
+    if not isinstance(listing, RelkitRelease) or listing.selection is not None:
+        raise UsageError(
+            f"{argument} is not a whole release that relkit sealed; name its folder or its address"
+        )
+    refuse_trust_from_inside(trust.all_files, target)
+    report = check_listing(listing, trust, options)
+    if not report.ok or listing.manifest is None:
+        return None, report
+    files = {name: listing.present[name] for name in (*listing.listed_names, names.SUMS)}
+    paths = {name: Path(file.path or name) for name, file in files.items()}
+    return _Released(listing.manifest, paths, {name: file.digest() for name, file in files.items()}), report
+
+
+def _withhold_credentials(workspace: Workspace) -> None:
+    for variable in (*filter(_LIKE_A_SECRET.search, os.environ), *workspace.config.codesign.secrets):
+        Secret(variable)
+
+
+def _check_out(workspace: Workspace, commit: str, folder: Path) -> Workspace:
+    """Clone the commit, so that no other file of the user's work tree can reach the build."""
+    root = workspace.root.resolve()
+    top = git.work_tree(root)
+    if top is None:
+        raise UsageError(f"{root} is not in a git clone; run this in a clone of the project")
+    if git.resolve_commit(commit, top) is None:
+        raise IncompleteError("this clone lacks the commit; run `git fetch --tags`")
+    git.git(
+        "clone", "--quiet", "--no-checkout", "--config", "core.autocrlf=false", "--", top, folder, cwd=top
+    )
+    if git.resolve_commit(commit, folder) is None:
+        git.git("fetch", "--quiet", "--update-shallow", "origin", commit, cwd=folder)
+    # Submodules and Git LFS find their servers from this address.
+    origin = git.run_git("remote", "get-url", "origin", cwd=top).stdout.decode().strip()
+    if origin:
+        git.git("remote", "set-url", "origin", "--", re.sub(r"(?<=https://)[^/@]*@", "", origin), cwd=folder)
+    git.git("checkout", "--quiet", "--detach", commit, cwd=folder)
+    if (folder / ".gitmodules").exists():
+        git.git("submodule", "update", "--quiet", "--init", "--recursive", cwd=folder)
+    return load_workspace(folder / root.relative_to(top))
+
+
+def _rebuild_and_compare(plan: Plan, released: _Released, scratch: Path) -> Report:
+    console.warn(f"running the project's own build, from commit {plan.revision.commit}, as you")
+    results, packs = [], []
+    for job in plan.jobs:
+        try:
+            (built,) = pack(replace(plan, jobs=(job,)), ())
+        except RelkitError as error:
+            lines = str(error).splitlines()
+            cause = "\n".join([lines[0], *lines[1:][-_LAST_LINES:]])
+            results.append(Result("build", Status.UNCHECKED, job.name, f"cannot be built here: {cause}"))
+            continue
+        results += _describe_build(built, released.manifest)
+        packs.append(_with_released_signatures(built, released, scratch / "signed" / job.name))
+    if not packs:
+        return Report(tuple(results))
+
+    plan.out.mkdir()
+    try:
+        rebuilt = assemble(plan, packs, _circumstances(released), plan.out)
+    except RelkitError as error:
+        detail = f"the rebuilt files cannot be assembled: {error}"
+        return Report((*results, Result("build", Status.UNCHECKED, plan.revision.name, detail)))
+    other_tools = _other_tools(released.manifest, rebuilt.manifest)
+    results += other_tools
+
+    is_whole = len(packs) == len(plan.all_jobs)
+    compared = _comparable_names(released, rebuilt, is_whole=is_whole)
+    results += _compare(compared, released, rebuilt, plan.out, has_other_tools=bool(other_tools))
+    left = sorted(released.digests.keys() - set(compared))
+    if not left:
+        return Report(tuple(results))
+    if not compared:
+        results.append(Result("rebuild", Status.UNCHECKED, plan.revision.name, "no file could be compared"))
+    return Report(tuple(results), not_asked=(f"files that need other targets' builds: {name_some(left)}",))
+
+
+def _circumstances(released: _Released) -> Circumstances:
+    manifest, trusted_root = released.manifest, None
+    if manifest.trust.keyless and names.TRUSTED_ROOT in released.digests:
+        trusted_root = read_bytes(released.path(names.TRUSTED_ROOT), MANIFEST_LIMIT)
+    return Circumstances(
+        manifest.trust,
+        manifest.repository,
+        manifest.development,
+        manifest.dirty,
+        manifest.private,
+        trusted_root,
+    )
+
+
+def _describe_build(built: Pack, manifest: Manifest) -> Iterator[Result]:
+    job = built.job
+    if not job.recipe.command:
+        detail = "has no build command, so its files were taken from the commit as they are"
+        yield Result("build", Status.WARN, job.name, detail)
+    theirs = next((asset.compiler for asset in manifest.assets if asset.target == job.name), None)
+    if theirs and theirs != built.record.compiler:
+        detail = (
+            f"the release was built by {theirs}, and this rebuild by {built.record.compiler or 'another'}"
+        )
+        yield Result("tools", Status.WARN, job.name, detail)
+
+
+def _other_tools(released: Manifest, rebuilt: Manifest) -> list[Result]:
+    results = []
+    for tool, ours in rebuilt.tools.items():
+        theirs = released.tools.get(tool, "a version that it does not record")
+        if theirs != ours:
+            detail = f"the release was made with {theirs}, and this rebuild with {ours}"
+            results.append(Result("tools", Status.WARN, tool, detail))
+    return results
+
+
+def _with_released_signatures(built: Pack, released: _Released, folder: Path) -> Pack:
+    """Take from the release each signed file that is the rebuilt one but for its signature.
+
+    Nobody else can make those signatures. With them, every archive and package can come out the same.
+    """
+    forms = released.manifest.forms_of(built.job.name)
+    if not forms or not forms[0].codesigned or not forms[0].contents or built.job.target is None:
+        return built
+    archive, contents = forms[0], forms[0].contents
+    rebuilt = code_files(built)
+    folder.mkdir(parents=True)
+    if archive.kind == contents.format:
+        candidates = dict.fromkeys(rebuilt, released.path(archive.name))
+    else:
+        by_name = {"/".join(filter(None, [contents.folder, file.path])): file for file in rebuilt}
+        candidates = {}
+        for number, (name, _mode, content) in enumerate(members(released.path(archive.name))):
+            if name in by_name:
+                write_hashed(folder / str(number), chunks_of(content))
+                candidates[by_name[name]] = folder / str(number)
+
+    signed = {}
+    for file, path in candidates.items():
+        code = read_code(path, built.job.target.os)
+        if code and code.is_signed and code.digest == rebuilt[file].digest:
+            signed[file] = path
+    paths = name_some([file.path for file in signed]) or "no file"
+    console.say(f"Took the release's signature for {paths} of {built.job.name}")
+    return with_signed_files(built, signed)
+
+
+def _comparable_names(released: _Released, rebuilt: Assembled, *, is_whole: bool) -> list[str]:
+    """List the files to compare. With a target left out, those that describe all targets must differ."""
+    if is_whole:
+        return sorted(released.digests.keys() | rebuilt.digests.keys())
+    assets = [asset for asset in rebuilt.manifest.assets if asset.kind != CHECKSUMS]
+    return [asset.name for asset in assets if asset.name != names.TRUSTED_ROOT]
+
+
+def _compare(
+    compared: Sequence[str], released: _Released, rebuilt: Assembled, folder: Path, *, has_other_tools: bool
+) -> list[Result]:
+    plain_assets = {asset.name for asset in released.manifest.assets if asset.kind in ("file", "binary")}
+    assets = {asset.name for asset in released.manifest.assets if asset.kind != CHECKSUMS}
+    results, described = [], []
+    for name in compared:
+        if released.digests.get(name) == rebuilt.digests.get(name):
+            results.append(Result("rebuild", Status.PASS, name, _sameness(name, released.manifest)))
+        elif name not in released.digests or name not in rebuilt.digests:
+            side = "release" if name in released.digests else "rebuild"
+            results.append(Result("rebuild", Status.FAIL, name, f"is only in the {side}"))
+        elif differences := member_differences(released.path(name), folder / name):
+            results.append(Result("rebuild", Status.FAIL, name, f"differs in {name_some(differences)}"))
+        elif name in plain_assets or (name in assets and differences is None and not has_other_tools):
+            results.append(Result("rebuild", Status.FAIL, name, "differs"))
+        else:
+            described.append((name, differences))
+
+    # What relkit itself wrote may differ only because an asset does, or because relkit does.
+    has_cause = any(result.status is Status.FAIL for result in results)
+    for name, differences in described:
+        detail = "differs" if differences is None else "differs, though its members are the same"
+        if has_other_tools:
+            detail += "; to tell whether that matters, install the versions that made the release"
+            results.append(Result("rebuild", Status.UNCHECKED, name, detail))
+            continue
+        if has_cause and name not in assets:
+            detail += ", and describes the files above"
+        results.append(Result("rebuild", Status.FAIL, name, detail))
+    return results
+
+
+def _sameness(name: str, manifest: Manifest) -> str:
+    if name == names.TRUSTED_ROOT and manifest.trust.keyless:
+        return "is Sigstore's, not built from the commit, and was taken from the release"
+    if any(asset.name == name and asset.codesigned for asset in manifest.assets):
+        return "is the same, with the release's own code signatures put in"
+    return "is the same, byte for byte"
