@@ -36,4 +36,4 @@ def command(output_format: str) -> None:
     if output_format == "json":
         console.result(dump(state.model_dump(mode="json", by_alias=True), indent=2))
     else:
-        console.result(render_state(state, channels.names))
+        console.result(render_state(state, channels.names, channels.aliases))

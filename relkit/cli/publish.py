@@ -58,7 +58,8 @@ def command(
 
 def _say_status(workspace: Workspace, publisher: Publisher, to: Path | None) -> None:
     revision = current_revision(workspace, None)
-    is_public = publisher.host(revision.tag, to).is_public()
+    host = publisher.host(revision.tag, to)
+    is_public = host.is_public() and not host.awaits_files(revision.commit)
     set_outputs(published=is_public, version=str(revision.version), tag=revision.tag)
     if is_public:
         console.result(f"{revision.name} {revision.version} is published")

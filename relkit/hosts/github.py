@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from relkit.hosts.github_draft import ReleaseDraft, claim_draft, find_draft
+from relkit.hosts.github_draft import ReleaseDraft, fill_draft, find_draft
 from relkit.hosts.host import Host, Upload, require_tag_at
 from relkit.model import names
 from relkit.model.repository import Repository
@@ -35,7 +35,7 @@ class GitHubHost(Host):
         self._assets: dict[str, GitHubAsset] | None = None
         if tag is not None:
             self.tag = tag
-            self.address = f"{self.repository.url}/releases/tag/{tag}"
+            self.address = f"{self.repository.url}/releases/tag/{quote(tag, safe='/@')}"
 
     @classmethod
     def of(cls, repository: Repository, tag: str | None) -> Self:
@@ -76,6 +76,10 @@ class GitHubHost(Host):
         self._releases.require_visible()
         return False
 
+    def awaits_files(self, commit: str) -> bool:
+        """Tell whether the tag is at this commit, and has a public release with no assets."""
+        return self._empty_release() is not None and self.tag_commit() == commit
+
     def can_become_draft(self) -> bool:
         """Tell whether the release is mutable. Once an immutable one is deleted, its tag is lost for good."""
         return not self._public_release().immutable
@@ -100,28 +104,53 @@ class GitHubHost(Host):
         return self._releases.sha256(asset)
 
     def put(self, upload: Upload, *, dry_run: bool) -> bool:
-        """Fill this build's own draft, and make it public. GitHub lets one draft of a tag do that."""
+        """Fill this build's own draft, and make it public. GitHub lets one draft of a tag do that.
+
+        A release that a bot has published with no files becomes that draft, unless it is immutable.
+        """
         _require_fit(upload)
-        console.detail(upload.notes(""))
+        console.detail(upload.notes("", {}))
         require_tag_at(self.tag, self.tag_commit(), upload.commit)
         if self.is_public():
-            return False
+            empty = self._empty_release()
+            if empty is None or empty.immutable:
+                return False
+            if not dry_run and not self._take_back(empty):
+                return False
         if dry_run:
             find_draft(self._releases, self.tag, upload)
             return True
-        draft = claim_draft(self._releases, self.tag, upload)
+        draft = None
         try:
-            draft.fill()
-            self._make_public(draft, upload)
+            draft = fill_draft(self._releases, self.tag, upload)
+            if draft:
+                self._make_public(draft, upload)
         except HttpError:
             # If another run came first, GitHub refuses a second release of the tag.
             if self._releases.by_tag(self.tag) is None:
                 raise
         public = self._releases.by_tag(self.tag, is_expected=True)
-        if public and public.id != draft.release.id:
+        if draft and public and public.id != draft.release.id:
             console.warn(f"another run published {self.tag} first; {draft.release.html_url} stays a draft")
         require_tag_at(self.tag, self.tag_commit(), upload.commit)
         return True
+
+    def _empty_release(self) -> GitHubRelease | None:
+        """Return the public release if it never had files. One with relkit's notes had, and has lost them."""
+        release = self._releases.by_tag(self.tag)
+        if release is None or "<!-- relkit:" in (release.body or "") or self._releases.assets(release):
+            return None
+        return release
+
+    def _take_back(self, empty: GitHubRelease) -> bool:
+        """Make an empty release a draft, so that nobody sees it half filled. Return whether it is one now."""
+        console.say(f"{empty.html_url} has no files; it is a draft until it has them all")
+        draft = self._releases.make_draft(empty)
+        if not self._releases.assets(draft):
+            return True
+        # Another run has filled it since the last look, and a public version never changes.
+        self._releases.update(draft, draft=False, make_latest="false")
+        return False
 
     def _make_public(self, draft: ReleaseDraft, upload: Upload) -> None:
         fields = {"body": draft.text(), "prerelease": upload.is_prerelease(), "make_latest": "false"}
@@ -153,7 +182,7 @@ class GitHubHost(Host):
     def _not_found(self, what: str) -> IncompleteError:
         return IncompleteError(
             f"{self.repository.url} has no published {what}; "
-            "check the name, and for a private repository set GH_TOKEN"
+            "check the name, and for a private repository set GH_TOKEN (`gh auth token` prints gh's own)"
         )
 
 

@@ -1,11 +1,19 @@
-"""The draft that one build fills on GitHub, and no other build touches.
+"""The draft that one run fills on GitHub.
 
 A tag can have any number of drafts, and a draft only one file of each name. So a draft belongs to the
 build whose SHA256SUMS it holds: that file goes up first, and is never replaced. A build that finds no
 draft of its own, and none that is free, makes another.
+
+GitHub shows a running upload as it does a broken one, so two runs of one build must not share a draft
+either: one could delete a file that the other has just finished. A mark in the draft's text names the
+one run that may delete from it or make it public. A run takes a draft over by writing its mark before it
+lists the files, and reads the mark again after each list that it acts on. So if one run saw an upload
+unfinished, the run that later sees it whole also sees that the draft is no longer its own, and starts
+another.
 """
 
 import re
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -25,12 +33,18 @@ UPLOADS_AT_ONCE = 4
 # A draft that is further down the list is left alone, as another build's is.
 RELEASES_SEARCHED = 200
 
-# A new draft says whose it is, since it has no SHA256SUMS yet.
-_BUILD_MARK = re.compile(r"\n?<!-- relkit:build ([0-9a-f]{64}) -->\s*\Z")
+_MARK = re.compile(r"\n?<!-- relkit:build (?P<build>[0-9a-f]{64})(?: run (?P<run>[0-9a-f]+))? -->\s*\Z")
 
 
 class _UnfinishedError(IncompleteError):
     """The draft is not yet as it should be, and another round may get it there."""
+
+
+class _NotOursError(IncompleteError):
+    """Another run may be relying on the draft as it is."""
+
+    def __init__(self, draft: GitHubRelease) -> None:
+        super().__init__(f"another run is publishing {draft.tag_name} too; publish again once it has ended")
 
 
 @dataclass(frozen=True)
@@ -46,18 +60,21 @@ class _DraftChanges:
 
 
 class ReleaseDraft:
-    """A draft of the release's tag, seen from one build."""
+    """A draft of the release's tag, seen from one run."""
 
-    def __init__(self, releases: Releases, release: GitHubRelease, upload: Upload) -> None:
+    def __init__(self, releases: Releases, release: GitHubRelease, upload: Upload, run: str) -> None:
         self.release = release
         self._releases = releases
         self._upload = upload
+        self._run = run
+        self._was_another_runs = _run_named_in(release) not in (None, run)
         self._assets: dict[str, GitHubAsset] = {}
         self._errors: list[HttpError] = []
 
     def text(self) -> str:
         """Return the text for the public page: the notes, below whatever a person wrote."""
-        return self._upload.notes(_unmarked(self.release.body))
+        addresses = {name: self._releases.api.url(asset.api_path) for name, asset in self._assets.items()}
+        return self._upload.notes(_unmarked(self.release.body), addresses)
 
     def refresh(self) -> None:
         """Read the list of assets again."""
@@ -71,8 +88,8 @@ class ReleaseDraft:
         """Tell whether another build has claimed the draft, or has begun to."""
         if self.is_claimed():
             return False
-        mark = _BUILD_MARK.search(self.release.body or "")
-        if mark and mark[1] != self._upload.digest:
+        mark = _MARK.search(self.release.body or "")
+        if mark and mark["build"] != self._upload.digest:
             return True
         if sums := self._assets.get(names.SUMS):
             # An upload that is not whole may be running still. Only the mark tells whose it is.
@@ -91,10 +108,20 @@ class ReleaseDraft:
                 "out of the draft"
             )
 
+    def take_over(self) -> None:
+        """Mark the draft as this run's, and only then list its files."""
+        if _run_named_in(self.release) == self._run or self._releases.by_tag(self.release.tag_name):
+            return
+        body = _marked(self.text(), self._upload, self._run)
+        self.release = self._releases.update(self.release, body=body)
+        self.refresh()
+
     def claim(self) -> None:
         """Upload SHA256SUMS, unless it is there. Of two builds that try at once, one succeeds."""
         if self.is_claimed():
             return
+        if self.is_another_builds():
+            raise self._unfinished([names.SUMS])
         if broken := self._assets.get(names.SUMS):
             self._delete([broken])
         self._send(names.SUMS)
@@ -106,9 +133,6 @@ class ReleaseDraft:
         """Upload what the draft lacks, until GitHub's own list shows exactly the release's files."""
 
         def work_one_round() -> None:
-            # An asset that looked broken a while ago may have been an upload that another run has finished.
-            if not all(asset.is_whole for asset in self._assets.values()):
-                self.refresh()
             work = self._work_left()
             if not work.files:
                 return
@@ -120,6 +144,12 @@ class ReleaseDraft:
                 raise self._unfinished(left)
 
         retry(work_one_round, after=_UnfinishedError)
+        self._require_ours()
+
+    def _require_ours(self) -> None:
+        self.release = self._releases.reread(self.release)
+        if not self.release.draft or _run_named_in(self.release) != self._run:
+            raise _NotOursError(self.release)
 
     def _work_left(self) -> _DraftChanges:
         if not self.is_claimed():
@@ -149,6 +179,8 @@ class ReleaseDraft:
             adopted = self._upload.with_signatures(copies)
         if adopted:
             self._upload = adopted
+        elif self._was_another_runs:
+            raise _NotOursError(self.release)
         else:
             console.say("The draft's signatures are not for this release; replacing them")
 
@@ -162,8 +194,12 @@ class ReleaseDraft:
         return (self._upload.folder / name).stat().st_size
 
     def _delete(self, assets: list[GitHubAsset]) -> None:
-        if assets and self._releases.by_tag(self.release.tag_name):
+        if not assets:
+            return
+        public = self._releases.by_tag(self.release.tag_name)
+        if public and public.id == self.release.id:
             raise IncompleteError(f"another run has just published {self.release.tag_name}; publish again")
+        self._require_ours()
         for asset in assets:
             self._releases.delete_asset(asset)
 
@@ -188,20 +224,36 @@ class ReleaseDraft:
         )
 
 
+def fill_draft(releases: Releases, tag: str, upload: Upload) -> ReleaseDraft | None:
+    """Return a whole draft that this run may make public, or None if another run has published the tag."""
+    try:
+        draft = _claim_draft(releases, tag, upload, may_take_over=True)
+        draft.fill()
+    except _NotOursError:
+        if releases.by_tag(tag):
+            return None
+        # It takes over no second draft, or two runs could go on taking each other's.
+        console.say(f"Another run has worked on the draft of {tag}; starting a new one")
+        draft = _claim_draft(releases, tag, upload, may_take_over=False)
+        draft.fill()
+    return draft
+
+
 def find_draft(
-    releases: Releases, tag: str, upload: Upload
+    releases: Releases, tag: str, upload: Upload, run: str = "", *, may_take_over: bool = True
 ) -> tuple[ReleaseDraft | None, list[GitHubRelease]]:
-    """Return the draft that this build may fill, if there is one, and the drafts of other builds."""
+    """Return the draft that this run may fill, if there is one, and the drafts that it must leave alone."""
     usable, others = [], []
     for release in sorted(releases.newest(RELEASES_SEARCHED), key=lambda release: release.id):
         if not release.draft or release.tag_name != tag:
             continue
-        draft = ReleaseDraft(releases, release, upload)
+        draft = ReleaseDraft(releases, release, upload, run)
         draft.refresh()
-        if draft.is_another_builds():
-            others.append(release)
-        else:
+        is_within_reach = may_take_over or _run_named_in(release) == run
+        if is_within_reach and not draft.is_another_builds():
             usable.append(draft)
+        else:
+            others.append(release)
     if not usable:
         return None, others
     chosen = next((draft for draft in usable if draft.is_claimed()), usable[0])
@@ -209,31 +261,47 @@ def find_draft(
     return chosen, others
 
 
-def claim_draft(releases: Releases, tag: str, upload: Upload) -> ReleaseDraft:
-    """Return a draft that holds this build's SHA256SUMS, and make one if need be."""
+def _claim_draft(releases: Releases, tag: str, upload: Upload, *, may_take_over: bool) -> ReleaseDraft:
+    """Return a draft with this run's mark and this build's SHA256SUMS, and make one if need be."""
+    run = secrets.token_hex(8)
     others: list[GitHubRelease] = []
 
     # A request may take effect and still fail, so each attempt looks first.
     def attempt() -> ReleaseDraft:
         nonlocal others
-        draft, others = find_draft(releases, tag, upload)
+        draft, others = find_draft(releases, tag, upload, run, may_take_over=may_take_over)
         if draft is None:
             # What a person wrote for this version is not lost with the build that came before.
             earlier_text = next((_unmarked(release.body) for release in reversed(others)), "")
-            body = f"{upload.notes(earlier_text)}\n<!-- relkit:build {upload.digest} -->"
+            body = _marked(upload.notes(earlier_text, {}), upload, run)
             created = releases.create(tag_name=tag, name=upload.title, body=body, draft=True)
-            draft = ReleaseDraft(releases, created, upload)
+            draft = ReleaseDraft(releases, created, upload, run)
+        draft.take_over()
         draft.claim()
         return draft
 
     claimed = retry(attempt)
+    whose = "another build's"
+    if not may_take_over:
+        whose = "another run's"
     for release in others:
         console.warn(
-            f"{release.html_url} is another build's draft of {tag}, and stays as it is; "
+            f"{release.html_url} is {whose} draft of {tag}, and stays as it is; "
             "it is safe to delete while it is a draft"
         )
     return claimed
 
 
+def _marked(text: str, upload: Upload, run: str) -> str:
+    return f"{text}\n<!-- relkit:build {upload.digest} run {run} -->"
+
+
 def _unmarked(body: str | None) -> str:
-    return _BUILD_MARK.sub("", body or "")
+    return _MARK.sub("", body or "")
+
+
+def _run_named_in(draft: GitHubRelease) -> str | None:
+    mark = _MARK.search(draft.body or "")
+    if mark is None:
+        return None
+    return mark["run"]

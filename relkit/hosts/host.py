@@ -25,8 +25,9 @@ class Upload:
     """The SHA-256 of every file, the sums and signatures too."""
     commit: str
     title: str
-    notes: Callable[[str], str]
-    """Returns the text for the release's page, given the text that is there already."""
+    notes: Callable[[str, Mapping[str, str]], str]
+    """Returns the text for the release's page, given the text that is there already and, for each file
+    that is uploaded, the address that serves it to a token."""
     is_prerelease: Callable[[], bool]
     """Asked as the release becomes public, by a host that has such a flag."""
     with_signatures: Callable[[Mapping[str, Path]], "Upload | None"]
@@ -80,6 +81,10 @@ class Host(ABC):
             if not self.fetch(name, copy, FILE_LIMIT):
                 return None
             return file_digest(copy)
+
+    def awaits_files(self, commit: str) -> bool:
+        """Tell whether another tool has announced this commit's release, and given it no files."""
+        return False
 
     def can_become_draft(self) -> bool:
         """Tell whether the public release can be taken back and published again with nothing lost."""

@@ -17,9 +17,10 @@ CHANGELOG_LIMIT = 8 * MIB
 
 _NAMES = [
     stem + suffix
-    for stem in ("changelog", "changes", "history", "news", "releases")
+    for stem in ("changelog", "changes", "history", "news", "releases", "release-notes", "release_notes")
     for suffix in (".md", ".markdown", "", ".txt", ".rst")
 ]
+_FOLDERS = ("docs", "doc")
 _DOTTED_NUMBER = re.compile(r"(?<![0-9a-z.])v?([0-9]+\.[0-9][0-9a-z.+-]*)")
 _LINK_TARGET = re.compile(r"\]\([^()]*\)")
 
@@ -51,10 +52,14 @@ class _Heading:
         return self.rank <= section.rank or self.starts_with_version
 
 
-def find_changelog(folder: Path) -> Path | None:
-    """Return the changelog in a folder, under any of its usual names."""
-    files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
-    return next((files[name] for name in _NAMES if name in files), None)
+def find_changelogs(root: Path) -> list[Path]:
+    """List the files that have a changelog's usual names: first those at the root, then those in docs/."""
+    subfolders = [path for path in sorted(root.iterdir()) if path.name.lower() in _FOLDERS and path.is_dir()]
+    found = []
+    for folder in (root, *subfolders):
+        files = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
+        found += [files[name] for name in _NAMES if name in files]
+    return found
 
 
 def changelog_section(path: Path, version: Version) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,10 +60,10 @@ class ProjectChannels:
     def __init__(self, workspace: Workspace, scratch: Path) -> None:
         self._project = workspace.config.project
         self._settings = workspace.config.channels
-        releases = Releases(Api.of(self._project.home))
+        self.releases = Releases(Api.of(self._project.home))
         clones = Clones(workspace.root, scratch)
-        self.published = Published(workspace, releases, scratch)
-        context = StoreContext(workspace, self.published, clones, releases)
+        self.published = Published(workspace, self.releases, scratch)
+        context = StoreContext(workspace, self.published, clones, self.releases)
         self._stores = [store for kind in STORES if (store := kind.of(context))]
         self._flags = next((store for store in self._stores if isinstance(store, GitHubFlags)), None)
         self._ledger_if_any: Ledger | None = None
@@ -80,6 +81,13 @@ class ProjectChannels:
         if self._settings is None:
             return (LATEST,)
         return self._settings.names
+
+    @property
+    def aliases(self) -> Mapping[str, str]:
+        """The channel that each alias stands for."""
+        if self._settings is None:
+            return {}
+        return self._settings.aliases
 
     @property
     def ledger(self) -> Ledger:
@@ -105,11 +113,22 @@ class ProjectChannels:
     def floor(self, state: ChannelState, channel: str) -> Version | None:
         """Return the lowest version that a channel takes. GitHub's latest counts: it may predate relkit."""
         versions = [state.version_of(channel)]
-        if channel == LATEST and self._flags and self._settings and not self._project.has_tag_prefix:
-            flagged = self._flags.latest()
+        if channel == LATEST and self._flags and self._settings:
+            flagged = self._flags.flagged_latest()
             if flagged and not state.withdrawal_of(flagged):
                 versions.append(flagged)
         return max(filter(None, versions), default=None)
+
+    def take_latest_from(self, announced: Version) -> None:
+        """Give GitHub's latest back to the release that had it, if a bot's empty release has taken it."""
+        if self._flags is None or self._flags.flagged_latest() != announced:
+            return
+        version = None
+        if self._settings:
+            version = self.ledger.read().version_of(LATEST)
+        version = version or max(self._flags.standing_versions() - {announced}, default=None)
+        if version and (release := self._flags.look_up(version)):
+            self._flags.make_latest(release)
 
     def promote(self, what: str, channel: str, *, expect: str | None, dry_run: bool) -> PromoteOutcome:
         """Point a channel at a version, or at another channel's version, once that is verified."""
@@ -129,9 +148,7 @@ class ProjectChannels:
             store.require_fit(release)
         stamp = _stamp()
         outcome = PromoteOutcome(release, state.version_of(channel))
-        aliases: list[str] = []
-        if self._settings:
-            aliases = self._settings.aliases_of(channel)
+        aliases = [alias for alias, target in self.aliases.items() if target == channel]
 
         def decide(now: ChannelState) -> ChannelUpdate:
             return rules.promote(now, channel, version, release.digest, stamp, aliases)
@@ -146,8 +163,11 @@ class ProjectChannels:
 
     def revert(self, channel: str, to: str | None, reason: str) -> RevertOutcome:
         """Withdraw a channel's version, and point back every channel that is on it."""
-        if self._project.has_tag_prefix and not self._settings:
-            raise UsageError("with a tag prefix, only a [channels] repository has a pointer to move back")
+        if not self._settings and self._flags and not self._flags.moves_latest():
+            raise UsageError(
+                "this project leaves GitHub's latest release alone (see release.latest), "
+                "so only a [channels] repository has a pointer to move back"
+            )
         self.require_access(channel, is_revert=True)
         named = None
         if to:
@@ -235,11 +255,10 @@ class ProjectChannels:
         return moved_any
 
     def _find_channel(self, name: str) -> str | None:
-        if self._settings:
-            name = self._settings.resolve(name)
-        if name not in self.names:
+        channel = self.aliases.get(name, name)
+        if channel not in self.names:
             return None
-        return name
+        return channel
 
     def _resolve(self, what: str) -> Version:
         source = self._find_channel(what)

@@ -1,6 +1,6 @@
 """What the publishing commands tell a person at a terminal, and the later steps of an Actions job."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from relkit.publish.state import ChannelState, Move, UnknownAction
 from relkit.system.console import printable
@@ -15,12 +15,14 @@ def release_outputs(release: VerifiedRelease) -> dict[str, str]:
     return {"version": manifest.version, "tag": manifest.tag, "digest": release.digest, "url": manifest.url}
 
 
-def render_state(state: ChannelState, channels: Sequence[str]) -> str:
+def render_state(state: ChannelState, channels: Sequence[str], aliases: Mapping[str, str]) -> str:
     """Return the pointers, the withdrawals and the history, each as a table."""
-    pointers = [
-        (channel, state.pointer(channel).version or "-", state.pointer(channel).digest or "")
-        for channel in dict.fromkeys([*channels, *state.channels])
-    ]
+    pointers = []
+    for channel in dict.fromkeys([*channels, *state.channels]):
+        pointer, label = state.pointer(channel), channel
+        if further_names := [alias for alias, target in aliases.items() if target == channel]:
+            label = f"{channel} ({', '.join(further_names)})"
+        pointers.append((label, pointer.version or "-", pointer.digest or ""))
     tables: dict[str, Sequence[Row]] = {
         "Channels": pointers,
         "Withdrawn": [(entry.version, entry.date, entry.reason) for entry in reversed(state.withdrawn)],

@@ -159,7 +159,10 @@ def _require_same_files(host: Host, release: VerifiedRelease) -> None:
     """Refuse a public release whose sums, or the files that they list, are not this release's."""
     sums_digest = host.digest(names.SUMS)
     if sums_digest is None:
-        advice = "release a new version. This one is immutable, and its tag can never be used again"
+        advice = (
+            "release a new version. This one is immutable, and its tag can never be used again. "
+            "A bot that makes releases should make only the tag"
+        )
         if host.can_become_draft():
             advice = "make it a draft and publish again, or release a new version"
         raise CheckError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from relkit import git
@@ -15,9 +14,8 @@ from relkit.model.report import ReportError
 from relkit.model.version import Version
 from relkit.publish import rules
 from relkit.publish.moves import ProjectChannels
-from relkit.publish.notes import below_own_text, release_notes
+from relkit.publish.notes import ReleaseNotes
 from relkit.publish.published import signature_files, verify
-from relkit.services.github.api import Api
 from relkit.system import console
 from relkit.system.errors import CheckError, UsageError
 from relkit.verify.run import VerifiedRelease
@@ -51,6 +49,7 @@ class Publisher:
         self._workspace = workspace
         self._channels = ProjectChannels(workspace, scratch)
         self._published = self._channels.published
+        self._releases = self._channels.releases
         self._is_served_by_github = workspace.config.release.url is None
 
     def host(self, tag: str, to: Path | None) -> Host:
@@ -73,12 +72,16 @@ class Publisher:
         if options.to:
             self._check_for_folder(release)
         elif not options.dry_run:
-            Api.of(self._workspace.config.project.home).require_token()
+            self._releases.api.require_token()
         channel = self._choose_channel(release.version, options)
         is_promoted = options.promote and not options.dry_run
         if channel and is_promoted:
             self._channels.require_access(channel, is_revert=False)
         host = self.host(release.manifest.tag, options.to)
+        if not options.dry_run and host.awaits_files(release.manifest.commit) and host.can_become_draft():
+            # GitHub made the bot's release the latest, which hid whether this is a backport.
+            self._channels.take_latest_from(release.version)
+            channel = channel and self._choose_channel(release.version, options)
         release = self._put(host, release, dry_run=options.dry_run)
         if channel and is_promoted:
             if self._is_served_by_github:
@@ -128,7 +131,7 @@ class Publisher:
 
     def _put(self, host: Host, release: VerifiedRelease, *, dry_run: bool) -> VerifiedRelease:
         """Put the release on the host unless it is there, and return it as the host holds it."""
-        was_absent = host.put(self._as_upload(release), dry_run=dry_run)
+        was_absent = host.put(self._as_upload(release, dry_run=dry_run), dry_run=dry_run)
         if not was_absent:
             release = self._published.read_back(host, release)
             console.say(f"{host.address} holds this release already")
@@ -147,16 +150,15 @@ class Publisher:
         console.say(f"{host.address} is public")
         return release
 
-    def _as_upload(self, release: VerifiedRelease) -> Upload:
-        notes = cache(
-            lambda: release_notes(self._workspace, release, signature_files(self._workspace, release))
-        )
+    def _as_upload(self, release: VerifiedRelease, *, dry_run: bool = False) -> Upload:
+        signatures = signature_files(self._workspace, release)
+        notes = ReleaseNotes(self._workspace, release, self._releases, signatures, dry_run=dry_run)
         return Upload(
             folder=release.folder,
             digests=release.digests,
             commit=release.manifest.commit,
             title=f"{release.manifest.name} {release.version}",
-            notes=lambda own_text: below_own_text(own_text, notes()),
+            notes=notes.text,
             is_prerelease=lambda: not self._is_backport(release.version),
             with_signatures=lambda signatures: self._with_signatures(release, signatures),
         )

@@ -51,7 +51,7 @@ def make_upload(folder, build="one"):
         digests={name: sha256(data) for name, data in files.items()},
         commit=COMMIT,
         title=build,
-        notes=lambda own_text: own_text.partition("notes of")[0] + f"notes of {build}",
+        notes=lambda own_text, _addresses: own_text.partition("notes of")[0] + f"notes of {build}",
         is_prerelease=lambda: True,
         with_signatures=lambda _files: None,
     )
@@ -235,6 +235,60 @@ class Run(threading.Thread):
     def step(self):
         self._turn.release()
         self._paused.acquire()
+
+
+def is_whole(release, files):
+    return release.files == files and all(asset.state == "uploaded" for asset in release.assets)
+
+
+def test_a_run_never_goes_public_with_a_file_that_another_is_about_to_delete(github, tmp_path, monkeypatch):
+    """The second run sees the first one's last upload while it runs, and is then held up, at each request."""
+    monkeypatch.setattr(github_draft, "UPLOADS_AT_ONCE", 1)
+    upload = make_upload(tmp_path / "release")
+    files, deletions = files_of(upload.folder), 0
+    for head_start in range(16):
+        github.reset(immutable=True)
+        first = Run(github, upload)
+        while not github.releases or github.releases[0].files != files:
+            first.step()
+        running = github.releases[0].assets[-1]
+        running.state = "starter"
+        second = Run(github, upload)
+        for _ in range(head_start):
+            if not second.is_over:
+                second.step()
+        running.state = "uploaded"
+        # The first run goes as far as its last request before the release would be public.
+        while not (first.is_over or github.tags):
+            first.step()
+        while live := [run for run in (second, first) if not run.is_over]:
+            for run in reversed(live):
+                run.step()
+                assert all(release.draft or is_whole(release, files) for release in github.releases), (
+                    head_start
+                )
+        assert (first.error, second.error) == (None, None), head_start
+        assert is_whole(github.published("v1"), files)
+        deletions += any(request.method == "DELETE" for request in github.server.requests)
+    assert deletions
+
+
+def test_signatures_that_another_run_put_in_a_draft_are_not_replaced(github, tmp_path):
+    upload = make_upload(tmp_path / "release")
+    files = files_of(upload.folder) | {"SHA256SUMS.sig": b"by another key"}
+    theirs = github.add_release("v1", files, draft=True)
+    theirs.body = f"<!-- relkit:build {upload.digest} run 0123 -->"
+    on_github(github).put(upload, dry_run=False)
+    assert (theirs.draft, theirs.files) == (True, files)
+    assert github.published("v1").files == files_of(upload.folder)
+
+
+def test_an_empty_release_that_another_run_fills_first_stays_public_as_it_is(github, tmp_path):
+    theirs, other = github.add_release("v1", {}), StoredAsset(90, "SHA256SUMS", b"other sums")
+    github.tags["v1"] = COMMIT
+    github.watch = lambda request: setattr(theirs, "assets", [other]) if request.method == "PATCH" else None
+    assert not on_github(github).put(make_upload(tmp_path / "release"), dry_run=False)
+    assert (github.releases, theirs.draft, theirs.assets) == ([theirs], False, [other])
 
 
 @pytest.mark.parametrize("start", ["nothing", "a draft made by hand"])

@@ -40,4 +40,5 @@ _static_once, _static = _world_fixture(
     "static",
     lambda urls: {"release": {"url": f"{urls['site']}/{{tag}}"}, "channels": {"repository": "../git/tap"}},
 )
+_named_once, _named = _world_fixture("named", lambda _urls: {"project": {"tag": "{name}-{version}"}})
 _prefixed_once, _prefixed = _world_fixture("prefixed", lambda _urls: {"project": {"tag": "cli/v{version}"}})

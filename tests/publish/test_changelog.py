@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from relkit.model.version import Version
 from relkit.publish import changelog, notes
-from relkit.publish.changelog import changelog_section, find_changelog
+from relkit.publish.changelog import changelog_section, find_changelogs
 from relkit.system.errors import InputError
 
 
@@ -57,10 +57,10 @@ def test_where_a_section_starts_and_ends(tmp_path, text, expected):
 
 
 def test_the_file_is_found_in_any_case(tmp_path):
-    assert find_changelog(tmp_path) is None
+    assert find_changelogs(tmp_path) == []
     for name in ("NEWS", "ChangeLog.md"):
         (tmp_path / name).touch()
-        assert find_changelog(tmp_path).name == name
+        assert find_changelogs(tmp_path)[0].name == name
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path, monkeypatch):

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import tomllib
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
 from relkit.system.files import file_digest
 from tests.support.github import LoopbackGitHub
 from tests.support.github_git import GitHost, file_in, make_bare
-from tests.support.projects import Project, make_project
+from tests.support.projects import Project, make_project, to_toml
 from tests.support.repositories import commit, git
 from tests.support.server import Server, serve_folder
 
@@ -93,6 +94,20 @@ class World:
             (clone / name).unlink()
         commit(clone, {name: content for name, content in files.items() if content is not None})
         git(clone, "push", "--quiet", "origin", "HEAD:main")
+
+    @contextmanager
+    def configured(self, **tables):
+        """Add keys to relkit.toml for a while. Build first, since this makes the work tree dirty."""
+        path = self.project.root / "relkit.toml"
+        saved = path.read_text()
+        config = tomllib.loads(saved)
+        path.write_text(
+            to_toml(config | {name: config.get(name, {}) | keys for name, keys in tables.items()})
+        )
+        try:
+            yield
+        finally:
+            path.write_text(saved)
 
     def writes(self):
         return [request for request in self.github.server.requests if request.method != "GET"]

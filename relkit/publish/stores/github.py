@@ -5,13 +5,14 @@ import re
 from typing import Self
 
 from relkit.config.channels import LATEST
-from relkit.config.project import Project
+from relkit.config.document import Config
 from relkit.model.validation import validate
 from relkit.model.version import Version, version_in_tag
 from relkit.publish.notes import above_notes, as_markdown_text
 from relkit.publish.state import Withdrawal
 from relkit.publish.stores.store import Goal, Store, StoreContext
 from relkit.services.github.releases import MOST_LISTED_RELEASES, GitHubRelease, Releases
+from relkit.system import console
 from relkit.system.parsing import parse_json
 
 _WITHDRAWN = re.compile(r"^<!-- relkit:withdrawn (\{[^<>\n]*\}) -->", re.MULTILINE)
@@ -26,9 +27,10 @@ class GitHubFlags(Store):
 
     name = "github"
 
-    def __init__(self, releases: Releases, project: Project) -> None:
+    def __init__(self, releases: Releases, config: Config) -> None:
         self._releases = releases
-        self._project = project
+        self._project = config.project
+        self._latest_setting = config.release.latest
         self._seen: dict[str, GitHubRelease] = {}
         self._has_listed_all = False
 
@@ -38,7 +40,7 @@ class GitHubFlags(Store):
         config = context.workspace.config
         if config.release.url and context.releases.api.token is None:
             return None
-        return cls(context.releases, config.project)
+        return cls(context.releases, config)
 
     def require_access(self, channel: str, *, is_revert: bool) -> None:
         """Refuse to move `latest`, or to revert, without a token."""
@@ -57,26 +59,63 @@ class GitHubFlags(Store):
             body = _with_withdrawal(release, withdrawal)
             self._releases.update(release, prerelease=True, make_latest="false", body=body)
 
+    def moves_latest(self) -> bool:
+        """Tell whether GitHub's latest release is this project's to move.
+
+        A tag prefix may mean a repository of several projects, so by default it takes the flag from no other.
+        """
+        if self._latest_setting is not None:
+            return self._latest_setting
+        if not self._project.has_tag_prefix:
+            return True
+        latest = self._releases.latest()
+        return latest is None or self._remember(latest) is not None
+
     def make_latest(self, release: GitHubRelease) -> None:
-        """Make this a full release, and the latest unless the repository holds other projects too."""
-        make_latest = json.dumps(not self._project.has_tag_prefix)
-        self._releases.update(release, prerelease=False, make_latest=make_latest)
+        """Make this a full release, and GitHub's latest if that is this project's to move."""
+        moves_latest = self.moves_latest()
+        self._releases.update(release, prerelease=False, make_latest=json.dumps(moves_latest))
+        if not moves_latest and self._latest_setting is None:
+            console.say(
+                f"GitHub's latest release is left alone, since its tag is no {self._project.tag_pattern}. "
+                "If it is this project's all the same, set release.latest = true"
+            )
 
     def note_withdrawal(self, withdrawal: Withdrawal) -> None:
         """Write the withdrawal into the release's notes, and leave its flags."""
         if release := self.look_up(Version.parse(withdrawal.version)):
             self._releases.update(release, body=_with_withdrawal(release, withdrawal))
 
+    def flagged_latest(self) -> Version | None:
+        """Return the version of GitHub's latest release, if this project keeps that flag and holds it."""
+        if self._latest_setting is False:
+            return None
+        release = self._releases.latest()
+        if release is None:
+            return None
+        return self._remember(release)
+
     def latest(self) -> Version | None:
-        """Return GitHub's latest version. If that is another project's, return the highest full release."""
-        if not self._project.has_tag_prefix:
+        """Return the version that the releases show as the project's latest.
+
+        Where the flag is or may have been another project's, that is the highest full release.
+        """
+        if self._latest_setting is not False and not self._project.has_tag_prefix:
             release = self._releases.latest()
             if release is None:
                 return None
             if version := self._remember(release):
                 return version
+        return max(filter(None, [self.flagged_latest(), *self.standing_versions()]), default=None)
+
+    def standing_versions(self) -> set[Version]:
+        """Return the versions of all full releases, less those that a revert went back past."""
         self.look_at_all()
-        return max(self.full_versions(), default=None)
+        versions = self.full_versions()
+        for withdrawal in self.withdrawals():
+            low, high = Version.parse(withdrawal.replacement), Version.parse(withdrawal.version)
+            versions = {version for version in versions if not low < version < high}
+        return versions
 
     def look_up(self, version: Version) -> GitHubRelease | None:
         """Read a version's public release, or return None if it has none."""
@@ -125,7 +164,7 @@ class GitHubFlags(Store):
         release = self.look_up(version)
         if release is None or release.prerelease:
             return release
-        if self._project.has_tag_prefix:
+        if not self.moves_latest():
             return None
         latest = self._releases.latest()
         if latest and latest.id == release.id:

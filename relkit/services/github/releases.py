@@ -105,7 +105,7 @@ class Releases:
         """Return the tag's public release, or None. Wait for one that is expected, or was seen before."""
 
         def look() -> GitHubRelease | None:
-            release = self.api.find(f"/releases/tags/{quote(tag, safe='')}", GitHubRelease)
+            release = self.api.find(_by_tag(tag), GitHubRelease)
             if release:
                 self._tags_seen_public.add(tag)
             elif is_expected or tag in self._tags_seen_public:
@@ -172,6 +172,13 @@ class Releases:
     def make_draft(self, release: GitHubRelease) -> GitHubRelease:
         """Turn a public release into a draft. Its tag stays. GitHub refuses this for an immutable one."""
         draft = self.update(release, draft=True, tag_name=release.tag_name)
+
+        def require_hidden() -> None:
+            shown = self.api.find(_by_tag(release.tag_name), GitHubRelease)
+            if shown and shown.id == release.id:
+                raise _LagError(f"GitHub still shows {release.tag_name}; run this again", is_transient=True)
+
+        retry(require_hidden, after=_LagError)
         self._tags_seen_public.discard(release.tag_name)
         return draft
 
@@ -239,6 +246,10 @@ class Releases:
     def _write(self, method: str, path: str, fields: Mapping[str, object]) -> GitHubRelease:
         reply = self.api.send(method, path, fields)
         return read_as(GitHubRelease, reply.json(), reply.url)
+
+
+def _by_tag(tag: str) -> str:
+    return f"/releases/tags/{quote(tag, safe='')}"
 
 
 def _is_refusal(error: HttpError) -> bool:
