@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from relkit.config.section import FolderUrl, Section
 from relkit.model import names, spdx
-from relkit.model.placeholders import fill, placeholders_in, require_known
+from relkit.model.placeholders import fill, require_known
 from relkit.model.repository import Repository
 from relkit.model.version import Version
 
@@ -20,13 +20,17 @@ def _repository_address(url: str) -> str:
     return Repository.parse(url).url
 
 
-def _checksum_file_name(pattern: str) -> str:
-    require_known(pattern, _CHECKSUM_PLACEHOLDERS)
-    if not names.is_portable(fill(pattern, dict.fromkeys(placeholders_in(pattern), "x"))):
+def _file_name(pattern: str, placeholders: tuple[str, ...]) -> str:
+    require_known(pattern, placeholders)
+    if not names.is_portable(fill(pattern, dict.fromkeys(placeholders, "x"))):
         raise ValueError("should be a file's name, of letters, digits and . _ + @ -")
+    return pattern
+
+
+def _checksum_file_name(pattern: str) -> str:
     if pattern == "{asset}":
         raise ValueError("would replace each asset; add an ending, as in {asset}.sha256")
-    return pattern
+    return _file_name(pattern, _CHECKSUM_PLACEHOLDERS)
 
 
 def _package_name(name: str) -> str:
@@ -49,7 +53,12 @@ class Project(Section):
     maintainer: str | None = Field(default=None, description="Who makes the packages: Name <address>.")
     repository: RepositoryAddress = Field(description="The repository's web address.")
     former_repositories: tuple[RepositoryAddress, ...] = Field(
-        default=(), description="Its addresses before a rename or transfer. Their releases stay trusted."
+        default=(), description="Its earlier addresses, oldest first. Their releases stay trusted."
+    )
+    private: bool | None = Field(
+        default=None,
+        description="Whether the repository is private, so that installing takes the user's GitHub token. "
+        "Default: what GitHub Actions says of it, and elsewhere false.",
     )
     homepage: FolderUrl | None = Field(default=None, description="The home page. Default: the repository.")
     tag: str = Field(default="v{version}", description="How release tags are spelt.")
@@ -159,6 +168,9 @@ class Hosting(Section):
         description="Whether to move GitHub's latest release. Default: yes, but with a tag prefix, "
         "not while another project's release is the latest.",
     )
+    installer_name: str | None = Field(
+        default=None, description="A further name for the installers, less .sh and .ps1: {name}-installer."
+    )
     install_note: str = Field(
         default="", description="Shown after an install, by the installers, Homebrew and Scoop."
     )
@@ -168,6 +180,11 @@ class Hosting(Section):
     scoop_depends: tuple[DependencyName, ...] = Field(
         default=(), description="The Scoop apps that the program needs at run time."
     )
+
+    @field_validator("installer_name")
+    @classmethod
+    def _is_a_file_name(cls, pattern: str) -> str:
+        return _file_name(pattern, ("name",))
 
     @field_validator("install_note")
     @classmethod

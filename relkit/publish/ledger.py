@@ -16,7 +16,13 @@ from relkit.publish.stores.store import GitStore, Goal, Store
 from relkit.system.errors import CheckError, InputError
 
 _ATTRIBUTES = ".gitattributes"
-_POINTER_FILES = (names.SHELL_INSTALLER, names.POWERSHELL_INSTALLER, names.MANIFEST, names.SUMS)
+_POINTER_FILES = (
+    names.SHELL_INSTALLER,
+    names.POWERSHELL_INSTALLER,
+    names.MANIFEST,
+    names.SUMS,
+    names.TRUSTED_ROOT,
+)
 
 
 class Ledger(Protocol):

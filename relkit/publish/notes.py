@@ -112,10 +112,16 @@ class ReleaseNotes:
         return self._workspace.config.release.url is None and self._releases.is_private()
 
     def _install(self, api_addresses: Mapping[str, str]) -> list[str]:
+        from relkit.release.packagers.instructions import (
+            install_commands,  # The packagers are slow to import.
+        )
+
         if self._needs_login:
             parts = self._install_with_login() + self._install_with_token(api_addresses)
         else:
             parts = self._install_openly()
+        for caption, lines in install_commands(self._manifest):
+            parts += [f"{as_markdown_text(caption)}:", _code("sh", lines)]
         if not parts:
             return []
         return ["## Install", *parts]

@@ -12,7 +12,13 @@ Row = Sequence[str]
 def release_outputs(release: VerifiedRelease) -> dict[str, str]:
     """Return the step outputs that describe a release."""
     manifest = release.manifest
-    return {"version": manifest.version, "tag": manifest.tag, "digest": release.digest, "url": manifest.url}
+    return {
+        "version": manifest.version,
+        "tag": manifest.tag,
+        "commit": manifest.commit,
+        "digest": release.digest,
+        "url": manifest.url,
+    }
 
 
 def render_state(state: ChannelState, channels: Sequence[str], aliases: Mapping[str, str]) -> str:

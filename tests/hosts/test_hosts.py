@@ -216,7 +216,8 @@ class Run(threading.Thread):
         class PacedApi(Api):
             def headers(self, url, accept="application/vnd.github+json"):
                 run._paused.release()
-                run._turn.acquire()
+                # After a failed test no turn comes, and a waiting thread would keep pytest from ending.
+                assert run._turn.acquire(timeout=20)
                 return super().headers(url, accept)
 
         api = PacedApi(Repository.parse(github.repository), github.env["GITHUB_API_URL"], TOKEN)

@@ -28,6 +28,7 @@ def test_a_final_version_is_published_whole_and_becomes_latest(plain, tmp_path):
     assert read_outputs(tmp_path / "out") == {
         "version": "1.0.0",
         "tag": "v1.0.0",
+        "commit": plain.project.commit,
         "digest": plain.digest("1.0.0"),
         "url": f"{plain.github.repository}/releases/download/v1.0.0",
         "channel": "latest",
