@@ -30,6 +30,22 @@ class Result:
     file: str | None = None
     line: int | None = None
     ids: tuple[str, ...] = ()
+    title: str | None = None
+    """An advisory's own summary."""
+    score: float | None = None
+    """An advisory's severity from 0 to 10: its CVSS score, or the lowest that its rating stands for."""
+    group: str | None = None
+    """Warnings about one subject that share this text are one row for a person, with their count."""
+
+
+@dataclass(frozen=True)
+class ReleaseSummary:
+    """A few lines about one verified thing, which a person reads in place of the facts."""
+
+    subject: str
+    signers: tuple[str, ...] = ()
+    """Who built, published or signed it. Only what passed has any."""
+    details: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,14 @@ class Report:
     """What this run was not asked to check, each with the way to ask for it."""
     facts: Facts = field(default_factory=dict)
     """Labelled values by topic, such as `trust` or `built_by`."""
+    summaries: tuple[ReleaseSummary, ...] = ()
 
     def __add__(self, other: "Report") -> "Report":
         return Report(
             self.results + other.results,
             tuple(dict.fromkeys(self.not_asked + other.not_asked)),
             {**self.facts, **other.facts},
+            self.summaries + other.summaries,
         )
 
     def count(self, status: Status) -> int:

@@ -38,7 +38,9 @@ def markdown_lines(report: Report, verbosity: Verbosity) -> Iterator[str]:
 
 
 def _cells(result: Result) -> list[str]:
-    status = f"**{result.status}**" if result.status in (Status.FAIL, Status.UNCHECKED) else result.status
+    status = str(result.status)
+    if result.status in (Status.FAIL, Status.UNCHECKED):
+        status = f"**{status}**"
     return [status, *map(_escape, (result.check, result.subject, location(result), result.detail))]
 
 

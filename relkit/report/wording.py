@@ -1,17 +1,19 @@
 """The words, the order and the file names that the formats share."""
 
 import os
-from collections import Counter
-from collections.abc import Container
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from relkit import git
 from relkit.model.report import Report, Result, Status
 from relkit.system.console import Verbosity
 from relkit.system.files import absolute
 
 # More passes of one check than this are counted, unless all are asked for.
 LISTED_PASSES = 20
+# A release's summary says what passed, and its files mostly share their results.
+LISTED_FILES = 2
 
 _WORST_FIRST = (Status.FAIL, Status.UNCHECKED, Status.WARN, Status.IGNORED, Status.PASS)
 _COUNTED_AS = {
@@ -53,21 +55,16 @@ def findings(report: Report, limit: int, statuses: Container[Status]) -> list[Re
 
 
 def listed(report: Report, verbosity: Verbosity) -> list[Result]:
-    """Choose the rows for a person, so that passes do not drown the rest."""
+    """Choose the rows for a person, so that neither passes nor repeats drown the rest."""
     if verbosity is Verbosity.VERBOSE:
         return list(report.results)
+    rows = _fold_groups(report.results)
+    most_passes = LISTED_PASSES
+    if report.summaries:
+        rows, most_passes = _fold_repeats(rows), LISTED_FILES
     if verbosity is Verbosity.QUIET:
-        return [result for result in report.results if result.status is not Status.PASS]
-    passes = Counter(result.check for result in report.results if result.status is Status.PASS)
-    folded = {
-        check: Result(check, Status.PASS, f"{count} results", "--verbose lists them")
-        for check, count in passes.items()
-        if count > LISTED_PASSES
-    }
-    rest = (
-        result for result in report.results if result.status is not Status.PASS or result.check not in folded
-    )
-    return [*folded.values(), *rest]
+        return [result for result in rows if result.status is not Status.PASS]
+    return _fold_passes(rows, most_passes)
 
 
 def location(result: Result) -> str:
@@ -110,11 +107,58 @@ def fact_rows(report: Report) -> dict[str, list[tuple[str, str]]]:
 
 def from_repository_top(file: str) -> str:
     """Name a file from the top of the work tree, as GitHub wants it. Any other text stays as it is."""
+    from relkit import git  # Slow to import, and only SARIF and annotations come here.
+
     path = absolute(Path(file))
     top = git.work_tree(Path.cwd()) or Path.cwd()
     if path.is_relative_to(top) and os.path.lexists(path):
         return path.relative_to(top).as_posix()
     return file
+
+
+def _fold_groups(results: Iterable[Result]) -> list[Result]:
+    """Make one row of the warnings about a subject that share a group."""
+    rows = []
+    counts: Counter[Result] = Counter()
+    for result in results:
+        if result.status is Status.WARN and result.group:
+            counts[
+                Result(result.check, Status.WARN, result.subject, result.group, result.file, result.line)
+            ] += 1
+        else:
+            rows.append(result)
+    for row, count in counts.items():
+        rows.append(replace(row, detail=f"{row.detail} ({count}); --verbose lists them"))
+    return rows
+
+
+def _fold_repeats(results: Iterable[Result]) -> list[Result]:
+    """Make one row of a finding that many files share word for word."""
+    rows = []
+    repeats: dict[tuple[str, Status, str], list[Result]] = defaultdict(list)
+    for result in results:
+        if result.status is Status.PASS or result.file:
+            rows.append(result)
+        else:
+            repeats[result.check, result.status, result.detail].append(result)
+    for first, *others in repeats.values():
+        if len(others) < LISTED_FILES:
+            rows += [first, *others]
+        else:
+            rows.append(replace(first, subject=f"{first.subject} and {len(others)} more"))
+    return rows
+
+
+def _fold_passes(results: list[Result], most: int) -> list[Result]:
+    """Count the passes of each check that has more than `most`."""
+    passes = Counter(result.check for result in results if result.status is Status.PASS)
+    folded = {
+        check: Result(check, Status.PASS, f"{count} results", "--verbose lists them")
+        for check, count in passes.items()
+        if count > most
+    }
+    rest = [result for result in results if result.status is not Status.PASS or result.check not in folded]
+    return [*folded.values(), *rest]
 
 
 def _rows(label: str, values: str | tuple[str, ...]) -> list[tuple[str, str]]:

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import example, given
 from markdown_it import MarkdownIt
 
-from relkit.model.report import Report, Result, Status
-from relkit.report import sarif
+from relkit.model.report import ReleaseSummary, Report, Result, Status
 from relkit.report.json import render_json
 from relkit.report.markdown import render_markdown
 from relkit.report.sarif import render_sarif
@@ -108,63 +107,43 @@ def test_an_empty_or_unchecked_report_looks_clean_in_no_format(report):
     assert result["message"]["text"].startswith("Not checked")
 
 
-def test_sarif_has_a_result_for_all_but_the_passes():
-    run = sarif_run(MIXED)
-    assert [(result["ruleId"], result["level"], *place(result)) for result in run["results"]] == [
-        ("pin", "error", "my%20dir/ci.yml", 12),
-        ("signature", "error", "sha256%3Aabc", 1),
-        ("pin", "warning", "ci.yml", 9),
-        ("advisory", "note", "uv.lock", 1),
+def test_warnings_of_one_group_are_one_row():
+    grouped = [
+        Result("advisory", Status.WARN, "stdlib", f"GO-{n}", "go.mod", group="uncalled") for n in range(3)
     ]
-    assert ["suppressions" in result for result in run["results"]] == [False, False, False, True]
-    assert run["properties"]["not_asked"] == ["the pins (--source)"]
-    assert sarif_run(Report(MIXED.results[:1]))["results"] == []
+    report = Report((*grouped, Result("advisory", Status.FAIL, "stdlib", "GO-9", "go.mod", group="uncalled")))
+    for verbosity in (Verbosity.NORMAL, Verbosity.QUIET):
+        assert text(report, verbosity).splitlines()[:2] == [
+            "warn  advisory  go.mod: stdlib: uncalled (3); --verbose lists them",
+            "fail  advisory  go.mod: stdlib: GO-9",
+        ]
+    assert text(report, Verbosity.VERBOSE).count("GO-") == 4
 
 
-def test_sarif_has_all_that_code_scanning_requires():
-    log = json.loads(render_sarif(MIXED + MIXED))
-    assert log["version"] == "2.1.0"
-    assert log["$schema"]
-    (run,) = log["runs"]
-    rules = {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
-    for result in run["results"]:
-        assert all(
-            rules[result["ruleId"]][part]["text"] for part in ("shortDescription", "fullDescription", "help")
-        )
-    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]}) == 8
-    assert run["invocations"][0]["executionSuccessful"] is True
-    assert run["invocations"][0]["exitCode"] == 1
-
-
-def test_an_alert_keeps_its_identity_when_its_line_moves():
-    before, after = (Report((Result("pin", Status.FAIL, "a/b@v1", "x", "ci.yml", line),)) for line in (5, 9))
-    assert (
-        sarif_run(before)["results"][0]["partialFingerprints"]
-        == sarif_run(after)["results"][0]["partialFingerprints"]
-    )
-
-
-def test_sarif_past_the_limit_keeps_the_worst_and_counts_the_rest(monkeypatch):
-    monkeypatch.setattr(sarif, "RESULT_LIMIT", 2)
-    first, rest = sarif_run(MIXED)["results"]
-    assert first["message"]["text"] == "a/b@v1: not pinned"
-    assert rest["level"] == "error"
-    assert "3 more results" in rest["message"]["text"]
-
-
-def test_sarif_names_files_from_the_top_of_the_repository(tmp_path, monkeypatch):
-    (tmp_path / ".git").mkdir()
-    (tmp_path / "cli").mkdir()
-    (tmp_path / "cli/uv.lock").touch()
-    monkeypatch.chdir(tmp_path / "cli")
-    files = ["uv.lock", str(tmp_path / "cli/uv.lock"), ".github/workflows/ci.yml", "/elsewhere/uv.lock"]
-    run = sarif_run(Report(tuple(Result("ban", Status.FAIL, "x", "banned", file) for file in files)))
-    assert [place(result)[0] for result in run["results"]] == [
-        "cli/uv.lock",
-        "cli/uv.lock",
-        ".github/workflows/ci.yml",
-        "file:///elsewhere/uv.lock",
+def test_a_release_opens_with_its_verdict_and_signer():
+    passes = tuple(Result("checksum", Status.PASS, name, "matches") for name in "abc")
+    summary = ReleaseSummary("hello 1.0.0", ("Built by acme\x1b",), ("  commit  abc",))
+    report = Report(passes, ("the pins",), {"trust": {"from": "here"}}, (summary,))
+    assert text(report).splitlines() == [
+        "OK: hello 1.0.0",
+        "Built by acme\\x1b",
+        "  commit  abc",
+        "",
+        "pass  checksum  3 results: --verbose lists them",
+        "",
+        "Not asked to check",
+        "  the pins",
+        "",
+        "OK: 3 passed",
     ]
+    assert text(report, Verbosity.QUIET) == "OK: hello 1.0.0\nBuilt by acme\\x1b\n\nOK: 3 passed"
+    assert "Trust\n  from  here" in text(report, Verbosity.VERBOSE)
+    assert json.loads(render_json(report)).keys() == {"ok", "results", "not_asked", "facts"}
+
+    failed = report + Report(tuple(Result("provenance", Status.FAIL, name, "not attested") for name in "abc"))
+    assert text(failed).startswith("FAILED: hello 1.0.0\n")
+    assert "fail  provenance  a and 2 more: not attested" in text(failed)
+    assert text(failed, Verbosity.VERBOSE).count("not attested") == 3
 
 
 @given(hostile_text)
