@@ -8,14 +8,15 @@ from datetime import datetime
 from cryptography import x509
 from cryptography.hazmat import asn1
 
-from relkit.model.repository import Repository
+from relkit.model.repository import GITHUB_ISSUER, Repository
 from relkit.model.version import VERSION_PATTERN
 from relkit.provenance.statement import Statement
 from relkit.system.errors import CheckError
+from relkit.system.urls import GITHUB
 
 _FULCIO_OID = "1.3.6.1.4.1.57264.1."
-# Older certificates name the issuer only here, as bare bytes.
-_BARE_ISSUER = "1"
+# Certificates from before 2023 have only these, as bare bytes.
+_OLD_EXTENSIONS = {"issuer": "1", "commit": "3", "repository": "5", "ref": "6"}
 _EXTENSIONS = {
     "issuer": "8",
     "runner": "11",
@@ -26,6 +27,16 @@ _EXTENSIONS = {
     "run": "21",
 }
 _HOSTED_RUNNER = "github-hosted"
+_GITHUB_AUTHORITY = "GitHub, Inc."
+
+# The builders that slsa-verifier trusts unless told otherwise, and like it only at a release's tag.
+_SLSA_WORKFLOW = (
+    r"https://github\.com/slsa-framework/slsa-github-generator/\.github/workflows/"
+    r"(%s)_slsa3\.yml@refs/tags/v[0-9]+\.[0-9]+\.[0-9]+"
+)
+_SLSA_BUILDER = _SLSA_WORKFLOW % "generator_generic|generator_container|builder_go|builder_container-based"
+_SLSA_DELEGATOR = _SLSA_WORKFLOW % "delegator_generic|delegator_lowperms-generic"
+_SLSA_DELEGATED_BUILDER = _SLSA_WORKFLOW % "builder_[a-z-]+"
 
 
 @dataclass(frozen=True)
@@ -62,12 +73,10 @@ class Certificate:
         return _without_ref(self.config).removeprefix(f"{self.repository}/")
 
     @property
-    def authority(self) -> str:
-        """The organisation that issued the certificate."""
+    def is_from_github(self) -> bool:
+        """Whether it names GitHub's own Sigstore as its authority."""
         names = self.x509.issuer.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)
-        if not names:
-            return ""
-        return str(names[0].value)
+        return [name.value for name in names] == [_GITHUB_AUTHORITY]
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ class IdentityPolicy:
     commit: str | None = None
     deny_self_hosted: bool = False
 
-    def violations(self, found: Certificate) -> Iterator[str]:
+    def violations(self, found: Certificate, statement: Statement | None = None) -> Iterator[str]:
         """Yield each rule that the certificate breaks, with what was expected and what was found."""
         # GitHub signs its own release attestations with a certificate that names no OIDC issuer.
         needs_no_issuer = self.identity and self.issuer_is_default and not found.issuer
@@ -101,10 +110,10 @@ class IdentityPolicy:
             yield _mismatch("commit", self.commit, found.commit)
         if self.deny_self_hosted and found.runner != _HOSTED_RUNNER:
             yield _mismatch("runner", _HOSTED_RUNNER, found.runner)
-        yield from self._signer_violations(found)
+        yield from self._signer_violations(found, statement)
 
-    def _signer_violations(self, found: Certificate) -> Iterator[str]:
-        """Require the named workflow or, where nobody is named, a workflow of the repository itself."""
+    def _signer_violations(self, found: Certificate, statement: Statement | None) -> Iterator[str]:
+        """Require the named workflow or, where nobody is named, the repository's own or a SLSA builder."""
         workflow_file = _without_ref(found.signer)
         hint = ""
         if self._is_own_repository(found) and workflow_file != _without_ref(found.config):
@@ -117,6 +126,8 @@ class IdentityPolicy:
             return
         if self.identity or not self._is_own_repository(found):
             return  # `violations` has compared these.
+        if statement and _is_slsa_builder(found.signer, statement):
+            return
         if not workflow_file.lower().startswith(f"{found.repository.lower()}/"):
             yield f"expected a signer in {found.repository}, found {found.signer}{hint}"
 
@@ -139,6 +150,14 @@ def contradictions(statement: Statement, certificate: Certificate) -> list[str]:
         if claimed and certified[what] and _fold_case(str(claimed)) != _fold_case(certified[what]):
             found.append(f"its predicate names {what} {claimed}, but its certificate {certified[what]}")
     return list(dict.fromkeys(found))
+
+
+def _is_slsa_builder(signer: str, statement: Statement) -> bool:
+    """Tell whether an official SLSA builder signed. A delegator signs for anyone's builder, and names it."""
+    if re.fullmatch(_SLSA_DELEGATOR, signer):
+        builder = statement.says("runDetails", "builder", "id") or statement.says("builder", "id")
+        return re.fullmatch(_SLSA_DELEGATED_BUILDER, str(builder)) is not None
+    return re.fullmatch(_SLSA_BUILDER, signer) is not None
 
 
 def _source_claims(statement: Statement, *path: str | int) -> Iterator[tuple[str, object]]:
@@ -164,9 +183,13 @@ def _fulcio_claims(certificate: x509.Certificate) -> dict[str, str]:
     for name, number in _EXTENSIONS.items():
         if number in values:
             claims[name] = asn1.decode_der(str, values[number])
-    if not claims["issuer"]:
-        claims["issuer"] = values.get(_BARE_ISSUER, b"").decode()
-    return claims
+    if claims["issuer"]:
+        return claims
+
+    old = {name: values.get(number, b"").decode() for name, number in _OLD_EXTENSIONS.items()}
+    if old["issuer"] == GITHUB_ISSUER and old["repository"] and not claims["repository"]:
+        return claims | old | {"repository": f"{GITHUB}/{old['repository']}"}
+    return claims | {"issuer": old["issuer"]}
 
 
 def _signer(certificate: x509.Certificate) -> str:

@@ -31,11 +31,24 @@ def private_config_path() -> Path | None:
     return Path(name)
 
 
+@contextmanager
+def deferring_models() -> Iterator[None]:
+    """Have the pydantic models that are defined in the block built on first use.
+
+    The sigstore package defines hundreds and verifying uses a few; building all takes a fifth of a run.
+    """
+    from pydantic import BaseModel
+
+    with _replaced(BaseModel, "model_config", {**BaseModel.model_config, "defer_build": True}):
+        yield
+
+
 def fetch_public_config() -> "ClientTrustConfig":
     """Refresh public Sigstore's root and services through TUF. Raises IncompleteError."""
-    from sigstore.errors import Error
-    from sigstore.models import ClientTrustConfig
-    from tuf.ngclient.urllib3_fetcher import Urllib3Fetcher
+    with deferring_models():
+        from sigstore.errors import Error
+        from sigstore.models import ClientTrustConfig
+        from tuf.ngclient.urllib3_fetcher import Urllib3Fetcher
 
     try:
         with ExitStack() as stack:

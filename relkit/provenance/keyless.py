@@ -1,32 +1,29 @@
 """Whether a keyless bundle is genuine. Whose it should be is for `identity` to say."""
 
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import rfc3161_client
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509 import verification
-from cryptography.x509.oid import ExtendedKeyUsageOID
-from sigstore_models.common.v1 import HashAlgorithm
-from sigstore_models.trustroot.v1 import CertificateAuthority, TrustedRoot
 
 from relkit.provenance.bundle import Bundle
 from relkit.provenance.identity import Certificate
-from relkit.provenance.roots import Roots, github_roots, public_roots, read_roots
+from relkit.provenance.instance import deferring_models
+from relkit.provenance.roots import LoggedRoot, Roots, github_roots, public_roots, read_roots
 from relkit.system.errors import CheckError, IncompleteError
 
-if TYPE_CHECKING:
-    from sigstore import models
+with deferring_models():
+    from sigstore_models.common.v1 import HashAlgorithm
+    from sigstore_models.trustroot.v1 import TrustedRoot
 
-_GITHUB_AUTHORITY = "GitHub, Inc."
-_UNSUPPORTED_ENTRY = "intoto/0.0.2"
+    from relkit.provenance import authorities
+
+_SIGSTORES_ENTRY_KINDS = ("dsse/0.0.1", "hashedrekord/0.0.1", "dsse/0.0.2", "hashedrekord/0.0.2")
+_INTOTO_ENTRY_KINDS = ("intoto/0.0.1", "intoto/0.0.2")
 
 
 class KeylessVerifier:
@@ -41,40 +38,47 @@ class KeylessVerifier:
 
     def verify(self, bundle: Bundle, certificate: Certificate) -> str:
         """Verify the bundle and return its root's origin. Raises CheckError, or IncompleteError if unsure."""
-        if bundle.log_entries == (_UNSUPPORTED_ENTRY,):
-            if isinstance(certificate.x509.public_key(), ec.EllipticCurvePublicKey):
-                _verify_signature(bundle, certificate)
-            raise IncompleteError(
-                f"its log entry is of the kind {_UNSUPPORTED_ENTRY}, which relkit cannot verify; "
-                "`gh attestation verify` can"
-            )
-        roots = self.roots_for(certificate, is_logged=bool(bundle.log_entries))
-        if bundle.log_entries:
-            attempts = [partial(_verify_logged, bundle, certificate, load) for load in roots.with_log]
-            no_fitting_root = "it has a log entry, but that root lists no log"
+        _require_known_format(bundle, certificate)
+        is_logged = bool(bundle.log_entries) or bundle.came_without_entry
+        roots = self._roots_for(certificate, is_logged=is_logged)
+
+        no_fitting_root = "it is for a Sigstore with a log, but that root lists none"
+        if bundle.came_without_entry:
+            attempts = [partial(self._verify_by_lookup, bundle, certificate, root) for root in roots.with_log]
+        elif is_logged:
+            attempts = [partial(_verify_logged, bundle, certificate, root) for root in roots.with_log]
         else:
             # Under a root that has a log, a bundle must be in it.
             attempts = [partial(_verify_timestamped, bundle, certificate, root) for root in roots.without_log]
             no_fitting_root = "it has no log entry, which that root requires"
+        try:
+            _require_one_success(attempts, no_fitting_root)
+        except CheckError as error:
+            raise CheckError(
+                f"does not verify under the trusted root ({roots.origin}): {error}; "
+                "if another Sigstore signed it, pass that one's --trusted-root, and else do not use the file"
+            ) from error
+        return roots.origin
 
-        causes = []
-        for attempt in attempts:
-            try:
-                attempt()
-            # Malformed material raises errors of many kinds in the libraries. Each is a failed bundle.
-            except Exception as error:
-                causes.append(" ".join(str(error).split())[:300] or type(error).__name__)
-            else:
-                return roots.origin
-        cause = "; ".join(causes) or no_fitting_root
-        raise CheckError(f"does not verify under the trusted root ({roots.origin}): {cause}")
+    def _verify_by_lookup(self, bundle: Bundle, certificate: Certificate, root: LoggedRoot) -> None:
+        """Verify a signature that came without its log entry, which alone shows when it was made."""
+        from relkit.provenance import rekor
 
-    def roots_for(self, certificate: Certificate, *, is_logged: bool) -> Roots:
+        # What is wrong without the entry is wrong offline too, and is not sent to anyone's log.
+        authorities.verify_chain(certificate.x509, root.model(), certificate.issued)
+        _verify_signature(bundle, certificate)
+        if self._offline:
+            raise IncompleteError("its entry must be looked up in the transparency log; leave out --offline")
+        entries = rekor.find_entries(bundle, certificate.x509, root.model())
+        attempts = [partial(_verify_logged, bundle.with_entry(entry), certificate, root) for entry in entries]
+        _require_one_success(attempts, "the log has no entry for it")
+
+    def _roots_for(self, certificate: Certificate, *, is_logged: bool) -> Roots:
         """Return the roots to verify a certificate under. Each Sigstore is asked once, even if that fails."""
         if self._named:
             return self._named
         fetch = public_roots
-        if certificate.authority == _GITHUB_AUTHORITY and not is_logged:
+        if certificate.is_from_github and not is_logged:
             fetch = github_roots
         if fetch not in self._fetched:
             try:
@@ -87,18 +91,59 @@ class KeylessVerifier:
         return fetched
 
 
-def _verify_logged(
-    bundle: Bundle, certificate: Certificate, load_root: Callable[[], "models.TrustedRoot"]
-) -> None:
-    """Have the sigstore package verify a bundle that has an entry in a transparency log.
+def _require_one_success(attempts: Iterable[Callable[[], None]], cause_if_none: str) -> None:
+    """Return once an attempt succeeds. Else raise IncompleteError if one could not tell, or CheckError."""
+    causes, doubts = [], []
+    for attempt in attempts:
+        try:
+            attempt()
+        except IncompleteError as error:
+            doubts.append(error)
+        # Malformed material raises errors of many kinds in the libraries. Each is a failed bundle.
+        except Exception as error:
+            causes.append(" ".join(str(error).split())[:300] or type(error).__name__)
+        else:
+            return
+    if doubts:
+        raise doubts[0]
+    raise CheckError("; ".join(causes) or cause_if_none)
 
-    It parses the bundle anew, so relkit requires that both read the same certificate and statement.
-    """
-    from sigstore import models
-    from sigstore.hashes import Hashed
-    from sigstore.verify import Verifier
 
-    verifier = Verifier(trusted_root=load_root())
+def _require_known_format(bundle: Bundle, certificate: Certificate) -> None:
+    """Raise IncompleteError for a bundle that relkit cannot judge, unless its signature is plainly wrong."""
+    if not bundle.has_known_media_type:
+        unknown = f"it has the format {bundle.media_type[:100]}"
+    elif len(bundle.log_entries) > 1:
+        unknown = "it has several log entries"
+    elif bundle.log_entries and bundle.log_entries[0] not in _SIGSTORES_ENTRY_KINDS + _INTOTO_ENTRY_KINDS:
+        unknown = f"its log entry is of the kind {bundle.log_entries[0][:100]}"
+    else:
+        return
+    _verify_signature(bundle, certificate)
+    raise IncompleteError(f"{unknown}, which relkit cannot verify; upgrade relkit, or try cosign")
+
+
+def _verify_logged(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -> None:
+    """Verify a bundle that has an entry in a transparency log: with the sigstore package, where that can."""
+    if bundle.log_entries[0] in _SIGSTORES_ENTRY_KINDS and not bundle.rests_on_a_promise:
+        _verify_with_sigstore(bundle, certificate, root)
+        return
+    from relkit.provenance import rekor
+
+    time = rekor.verify_entry(bundle, certificate.x509, root.model())
+    issuer = authorities.verify_chain(certificate.x509, root.model(), time)
+    authorities.verify_certificate_is_logged(certificate.x509, issuer, root.model())
+    _verify_signature(bundle, certificate)
+
+
+def _verify_with_sigstore(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -> None:
+    """The package parses the bundle anew, so require that it read the same certificate and statement."""
+    with deferring_models():
+        from sigstore import models
+        from sigstore.hashes import Hashed
+        from sigstore.verify import Verifier
+
+    verifier = Verifier(trusted_root=root.for_sigstore())
     parsed = models.Bundle.from_json(json.dumps(bundle.document))
     policy = _SameCertificate(certificate.x509)
     if bundle.statement is None:
@@ -126,60 +171,17 @@ def _verify_timestamped(bundle: Bundle, certificate: Certificate, root: TrustedR
     if not bundle.timestamps:
         raise CheckError("it has neither a log entry nor a signed timestamp")
     for token in bundle.timestamps:
-        time = _verify_timestamp(token, bundle.signature, root)
-        _verify_chain(certificate.x509, root, time)
+        time = authorities.verify_timestamp(token, bundle.signature, root)
+        authorities.verify_chain(certificate.x509, root, time)
     _verify_signature(bundle, certificate)
 
 
-def _verify_timestamp(token: bytes, signature: bytes, root: TrustedRoot) -> datetime:
-    """Return the time at which one of the root's authorities saw the signature."""
-    response = rfc3161_client.decode_timestamp_response(token)
-    time = response.tst_info.gen_time
-    for chain in _chains_in_service(root.timestamp_authorities, time):
-        builder = rfc3161_client.VerifierBuilder(
-            tsa_certificate=chain[0], intermediates=chain[1:-1], roots=chain[-1:]
-        )
-        with suppress(rfc3161_client.VerificationError):
-            if builder.build().verify_message(response, signature):
-                return time
-    raise CheckError("no timestamp authority of the root vouches for its signature")
-
-
-def _verify_chain(leaf: x509.Certificate, root: TrustedRoot, time: datetime) -> None:
-    authorities = []
-    for chain in _chains_in_service(root.certificate_authorities, time):
-        authorities += chain
-    if not authorities:
-        raise CheckError(f"the root has no certificate authority for {time:%Y-%m-%d}; it may be out of date")
-
-    # The builder knows only TLS's key usages, so the usage is checked below.
-    any_usage = (x509.ExtendedKeyUsage, verification.Criticality.AGNOSTIC, None)
-    builder = verification.PolicyBuilder().store(verification.Store(authorities)).time(time)
-    builder = builder.extension_policies(
-        ca_policy=verification.ExtensionPolicy.webpki_defaults_ca().may_be_present(*any_usage),
-        ee_policy=verification.ExtensionPolicy.webpki_defaults_ee().may_be_present(*any_usage),
-    )
-    builder.build_client_verifier().verify(leaf, [])
-
-    usages = leaf.extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
-    may_sign = leaf.extensions.get_extension_for_class(x509.KeyUsage).value.digital_signature
-    if not (may_sign and ExtendedKeyUsageOID.CODE_SIGNING in usages):
-        raise CheckError("its certificate is not for code signing")
-
-
 def _verify_signature(bundle: Bundle, certificate: Certificate) -> None:
-    key = certificate.x509.public_key()
+    if certificate.x509.public_key_algorithm_oid != x509.PublicKeyAlgorithmOID.EC_PUBLIC_KEY:
+        raise IncompleteError("its certificate has a key that is not ECDSA, which relkit cannot verify here")
+    try:
+        key = certificate.x509.public_key()
+    except (ValueError, UnsupportedAlgorithm) as error:
+        raise CheckError(f"its certificate is malformed: {error}") from error
     if not (isinstance(key, ec.EllipticCurvePublicKey) and bundle.is_signed_by(key)):
-        raise CheckError("its signature does not match what it says")
-
-
-def _chains_in_service(
-    authorities: Sequence[CertificateAuthority], time: datetime
-) -> list[list[x509.Certificate]]:
-    """Return the chain, from leaf to root, of each authority that was in service at that time."""
-    chains = []
-    for authority in authorities:
-        if authority.valid_for.start <= time <= (authority.valid_for.end or time):
-            members = authority.cert_chain.certificates
-            chains.append([x509.load_der_x509_certificate(member.raw_bytes) for member in members])
-    return chains
+        raise CheckError("its signature does not match what it signs")

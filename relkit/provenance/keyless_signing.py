@@ -19,7 +19,7 @@ from relkit.system import http, secrets
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, RelkitError, UsageError
 from relkit.system.files import MIB, read_bytes
-from relkit.system.parsing import decode_text, parse_json
+from relkit.system.parsing import decode_unicode, parse_json
 from relkit.system.retry import retry
 from relkit.system.urls import is_secure
 
@@ -108,6 +108,14 @@ def _require_trusted(
         raise UsageError("\n".join(["[trust] would not accept this job's signature:", *wrong, advice]))
 
 
+def signing_root() -> bytes:
+    """Return the trusted root of the Sigstore that signs, as one line of JSON."""
+    from relkit.provenance.roots import model_of
+
+    root = model_of(retry(_client_config).trusted_root)
+    return root.to_json().encode() + b"\n"
+
+
 def attest_keyless(subjects: Mapping[str, str], identity: Identity) -> bytes:
     """Sign and verify a bundle with GitHub's own form of provenance, for SHA-256 digests by name."""
     statement = slsa_statement(subjects, _predicate(identity))
@@ -160,7 +168,7 @@ def _client_config() -> "ClientTrustConfig":
     path = instance.private_config_path()
     if path is None:
         return instance.fetch_public_config()
-    text = decode_text(read_bytes(path, CLIENT_CONFIG_LIMIT), str(path))
+    text = decode_unicode(read_bytes(path, CLIENT_CONFIG_LIMIT), str(path))
     try:
         services = ClientTrustConfig.from_json(text)
         fulcio = services.signing_config.get_fulcio().url

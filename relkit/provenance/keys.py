@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from relkit.system.errors import InputError, UsageError
 from relkit.system.files import KIB, config_folder, read_bytes
+from relkit.system.parsing import decode_unicode
 from relkit.system.secrets import Secret
 from relkit.system.staging import atomic_file, write_atomic
 
@@ -40,6 +41,7 @@ class PublicKey:
     @classmethod
     def parse(cls, pem: bytes, source: str) -> "PublicKey":
         """Read a PEM public key, and refuse any but P-256."""
+        pem = decode_unicode(pem, source).encode()
         if b"PRIVATE KEY" in pem:
             raise InputError(f"{source} is a private key; name its public half, the .pub file")
         try:
@@ -94,6 +96,7 @@ class PrivateKey:
     @classmethod
     def parse(cls, pem: bytes, source: str) -> "PrivateKey":
         """Read a PEM private key, with RELKIT_KEY_PASSWORD if it is encrypted, and refuse any but P-256."""
+        pem = decode_unicode(pem, source).encode()
         password = None
         if b"ENCRYPTED" in pem:
             password = _password()

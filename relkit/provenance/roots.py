@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from pydantic import ValidationError
-from sigstore_models.trustroot.v1 import TrustedRoot
 
 from relkit.provenance.bundle import json_documents
-from relkit.provenance.instance import PUBLIC_TUF_URL, fetch_public_config
+from relkit.provenance.instance import PUBLIC_TUF_URL, deferring_models, fetch_public_config
 from relkit.system import process
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import MIB, read_bytes
+
+with deferring_models():
+    from sigstore_models.trustroot.v1 import TrustedRoot
 
 if TYPE_CHECKING:
     from sigstore import models
@@ -27,12 +29,19 @@ _NO_SERVICES = {"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+js
 
 
 @dataclass(frozen=True)
+class LoggedRoot:
+    """A root that lists a transparency log. Each form is made when a bundle needs it."""
+
+    model: Callable[[], TrustedRoot]
+    for_sigstore: Callable[[], "models.TrustedRoot"]
+
+
+@dataclass(frozen=True)
 class Roots:
     """The roots from one place, by whether they list a transparency log."""
 
     origin: str
-    with_log: tuple[Callable[[], "models.TrustedRoot"], ...] = ()
-    """Each is loaded when a bundle needs it, since the sigstore package is slow to import."""
+    with_log: tuple[LoggedRoot, ...] = ()
     without_log: tuple[TrustedRoot, ...] = ()
 
 
@@ -49,7 +58,8 @@ def public_roots(*, offline: bool) -> Roots:
         config = fetch_public_config()
     except IncompleteError as error:
         raise IncompleteError(f"{error}; try again, or pass --offline or --trusted-root") from error
-    return Roots(f"public Sigstore's, from {PUBLIC_TUF_URL}", with_log=(lambda: config.trusted_root,))
+    root = LoggedRoot(partial(model_of, config.trusted_root), lambda: config.trusted_root)
+    return Roots(f"public Sigstore's, from {PUBLIC_TUF_URL}", with_log=(root,))
 
 
 def github_roots(*, offline: bool) -> Roots:
@@ -84,9 +94,21 @@ def _parse(data: bytes, origin: str) -> Roots:
     roots = [_parse_root(document, origin) for document in json_documents(data, origin)]
     return Roots(
         origin,
-        with_log=tuple(partial(_for_sigstore, root) for root in roots if root.tlogs),
+        with_log=tuple(_logged(root) for root in roots if root.tlogs),
         without_log=tuple(root for root in roots if not root.tlogs),
     )
+
+
+def _logged(root: TrustedRoot) -> LoggedRoot:
+    return LoggedRoot(lambda: root, partial(_for_sigstore, root))
+
+
+def model_of(root: "models.TrustedRoot") -> TrustedRoot:
+    """Take the data out of a root that the sigstore package fetched. It has no public way to give it."""
+    model = getattr(root, "_inner", None)
+    if not isinstance(model, TrustedRoot):
+        raise IncompleteError("this version of the sigstore package hides its root; pass --trusted-root")
+    return model
 
 
 def _parse_root(document: Any, origin: str) -> TrustedRoot:

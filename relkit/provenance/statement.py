@@ -3,12 +3,16 @@
 import json
 from collections.abc import Mapping
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 SLSA_V1 = "https://slsa.dev/provenance/v1"
+SLSA_V0_2 = "https://slsa.dev/provenance/v0.2"
+
+_NPM_PACKAGE = "pkg:npm/"
 
 
 class Wire(BaseModel):
@@ -25,7 +29,9 @@ class Subject(Wire):
 
     @property
     def file_name(self) -> str:
-        """The name less its folders: builders often attest a path such as dist/hello.zip."""
+        """The name less its folders, as in dist/hello.zip. For an npm package, that of `npm pack`."""
+        if self.name.startswith(_NPM_PACKAGE):
+            return npm_file_name(unquote(self.name.removeprefix(_NPM_PACKAGE)))
         return self.name.replace("\\", "/").rpartition("/")[2]
 
 
@@ -48,6 +54,11 @@ class Statement(Wire):
         except (LookupError, TypeError):
             return None
         return value
+
+
+def npm_file_name(package: str) -> str:
+    """Return the name that `npm pack` gives to NAME@VERSION or @SCOPE/NAME@VERSION."""
+    return package.removeprefix("@").replace("/", "-").replace("@", "-") + ".tgz"
 
 
 def slsa_statement(subjects: Mapping[str, str], predicate: Mapping[str, object]) -> bytes:

@@ -8,6 +8,7 @@ import pytest
 from relkit.provenance.bundle import Bundle
 from relkit.provenance.identity import Certificate
 from relkit.provenance.keyless import KeylessVerifier
+from relkit.provenance.keyless_signing import signing_root
 from relkit.system.errors import CheckError
 from tests.support.sigstore import Sigstore
 from tests.support.verifying import attest
@@ -43,3 +44,14 @@ def test_the_statement_that_was_read_is_the_one_that_was_verified(sigstore):
     genuine, other = parsed(attest(sigstore, {"a": b"a"})), parsed(attest(sigstore, {"b": b"b"}))
     with pytest.raises(CheckError, match="two different statements"):
         verify(sigstore, replace(genuine, statement=other.statement, payload=other.payload))
+
+
+def test_the_signing_root_is_one_line_that_verifies(tmp_path, monkeypatch):
+    with Sigstore(tmp_path) as sigstore:
+        bundle = Bundle.parse(json.loads(attest(sigstore, {"a": b"a"})), "bundle")
+    monkeypatch.setenv("RELKIT_SIGSTORE_CONFIG", str(sigstore.config))
+    (tmp_path / "root").write_bytes(signing_root())
+    assert (tmp_path / "root").read_text().count("\n") == 1
+    assert KeylessVerifier(tmp_path / "root", offline=True).verify(
+        bundle, Certificate.parse(bundle.certificate)
+    )

@@ -10,7 +10,6 @@ from tests.support.repositories import write_files
 from tests.support.verifying import verify
 
 FLAGS = {"ref": "--source-ref", "commit": "--source-digest"}
-UNSUPPORTED = ("npm-jsonl-two-bundles", "slsa-generator-delegator")
 NO_SOCKETS = """import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
 """
@@ -54,8 +53,6 @@ def test_each_case_gets_its_verdict(cases, data, root):
         given = [*arguments(case, data), "--offline", "--trusted-root", data / (root or case["trusted_root"])]
         if name in CAUSES:
             verify(*given, exits=1).says("fail", case["digest"], CAUSES[name])
-        elif name in UNSUPPORTED:
-            verify(*given, exits=3).says("unchecked", case["digest"], "intoto/0.0.2")
         else:
             built_by = verify(*given, exits=0).facts["built_by"]
             assert built_by.get("commit") == case["policy"].get("commit")
@@ -72,7 +69,7 @@ def test_a_certificate_with_no_issuer_fails_where_one_is_named(cases, data):
     assert "found none" in str(verify(*given, "--issuer", "https://issuer.example", exits=1).details("fail"))
 
 
-def test_an_unsupported_entry_from_the_wrong_signer_fails(cases, data):
+def test_an_intoto_entry_from_the_wrong_signer_fails(cases, data):
     given = arguments(cases["npm-jsonl-two-bundles"], data)
     verify(*given, "--repo", "acme/hello", "--offline", exits=1)
 

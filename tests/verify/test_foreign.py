@@ -176,7 +176,7 @@ def test_the_sums_do_not_stand_in_for_the_file_that_was_named(make, sigstore, ac
 
 
 def test_sums_that_cannot_be_read_beside_a_file_are_named(make, sigstore, acme):
-    release = make({SUMS: sums_of(FILES).decode().encode("utf-16"), BUNDLE: attest(sigstore, FILES)})
+    release = make({SUMS: b"\xe9" + sums_of(FILES), BUNDLE: attest(sigstore, FILES)})
     said = verify(release / LINUX, *acme, exits=0).not_asked
     assert f"{SUMS}, line 1: not UTF-8" in said and "no checksum file" not in said
 

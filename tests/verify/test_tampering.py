@@ -62,7 +62,10 @@ def paths_in(value, path=()):
     return [each for key, child in children for each in [(*path, key), *paths_in(child, (*path, key))]]
 
 
-@pytest.fixture(scope="module", params=["key", "rekor 1", "rekor 2", "plain", "pypi-slsa", "private-repo"])
+@pytest.fixture(
+    scope="module",
+    params=["key", "rekor 1", "rekor 2", "plain", "pypi-slsa", "private-repo", "slsa-generator-delegator"],
+)
 def specimen(request, tmp_path_factory, signed):
     folder = tmp_path_factory.mktemp("specimen")
     path, kind = folder / "bundle.json", request.param
@@ -75,6 +78,7 @@ def specimen(request, tmp_path_factory, signed):
         data = shared_data("attestations")
         case = next(case for case in json.loads((data / "cases.json").read_text()) if case["name"] == kind)
         flags = {"repo": case["policy"]["repo"], "trusted_root": data / case["trusted_root"]}
+        flags["signer_workflow"] = case["policy"]["signer_workflow"]
         return Specimen(path, (data / case["bundle"]).read_bytes(), case["digest"].partition(":")[2], **flags)
     with Sigstore(folder, rekor=2 if kind == "rekor 2" else 1) as sigstore:
         bundle = (
@@ -126,7 +130,12 @@ def test_a_changed_timestamp_fails_where_it_is_the_only_proof_of_time(specimen):
 def test_no_damage_is_a_crash(specimen, data):
     path, junk = data.draw(st.sampled_from(paths_in(specimen.bundle))), data.draw(JUNK)
     code = specimen.exit_code(specimen.with_value(path, junk))
-    assert code == 1 if path in SIGNED_BYTES + SIGNED_TEXT else code in (0, 1)
+    if path in SIGNED_BYTES + SIGNED_TEXT:
+        assert code == 1
+    elif "kindVersion" in path or "messageDigest" in path:
+        assert code in (1, 3)
+    else:
+        assert code in (0, 1)
 
 
 @settings(max_examples=60)
@@ -166,6 +175,6 @@ def test_a_statement_cannot_be_shown_beside_the_one_that_was_signed(sigstore, tm
 
 def test_an_unsupported_log_entry_never_passes(sigstore, tmp_path):
     specimen = specimen_of(sigstore, tmp_path)
-    specimen.bundle = specimen.with_value((*ENTRY, "kindVersion"), {"kind": "intoto", "version": "0.0.2"})
+    specimen.bundle = specimen.with_value((*ENTRY, "kindVersion"), {"kind": "rekord", "version": "0.0.1"})
     assert specimen.exit_code(specimen.bundle) == 3
     assert specimen.exit_code(specimen.with_value(("dsseEnvelope", "signatures", 0, "sig"), "AAAA")) == 1

@@ -106,7 +106,7 @@ class WebTarget(VerifyTarget):
         # An address that ends in a version asks for it, or an old release could be served in its place.
         # A lone number, as in /v1, is more often that of an API.
         version = version_named_by(unquote(self.url.rpartition("/")[2]))
-        if version and len(version.order.release) > 1 and names.MANIFEST in listing.present:
+        if version and len(version.numbers) > 1 and names.MANIFEST in listing.present:
             return replace(listing, implied_version=version)
         return listing
 
