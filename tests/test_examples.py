@@ -1,5 +1,6 @@
 import json
 import os
+import pwd
 import shutil
 import sys
 import sysconfig
@@ -7,26 +8,32 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import relkit, run
+from relkit.system.files import config_folder
+from tests.support.commands import RELKIT, relkit, run
 from tests.support.needs import CHECKOUT, program
 from tests.support.repositories import commit, git, write_files
 
 
 def example(name, folder):
-    shutil.copytree(CHECKOUT / "examples" / name, folder, ignore=shutil.ignore_patterns("out", "release*"))
+    shutil.copytree(
+        CHECKOUT / "examples" / name, folder, ignore=shutil.ignore_patterns("out", "target", "release*")
+    )
     commit(folder)
     return folder
 
 
-def test_the_go_example_is_cross_compiled_verified_and_installed(tmp_path):
-    project = example("go-cli", tmp_path / "go-cli")
-    env = {
+def go_environment():
+    return {
         "PATH": os.pathsep.join([str(Path(program("go")).parent), os.environ["PATH"]]),
         # Six standard libraries take minutes to compile, so they are kept between runs.
         "GOCACHE": CHECKOUT / ".tools" / "go-cache",
         "GOTOOLCHAIN": "local",
         "GOPROXY": "off",
     }
+
+
+def test_the_go_example_is_cross_compiled_verified_and_installed(tmp_path):
+    project, env = example("go-cli", tmp_path / "go-cli"), go_environment()
     relkit("build", "--dev", cwd=project, env=env).exits(0)
     relkit("verify", "release", "--dev", cwd=project).exits(0)
     assets = json.loads((project / "release/release.json").read_text())["assets"]
@@ -43,6 +50,37 @@ def test_the_go_example_is_cross_compiled_verified_and_installed(tmp_path):
     for target in ("linux-arm64", "macos-arm64", "windows-arm64"):
         outcome = relkit("pack", "--target", target, cwd=project, env=env).exits(1)
         assert f"built for {target.replace('arm64', 'x64')}, not for {target}" in outcome.stderr
+
+
+def assert_reproduces_elsewhere(project, env, other_env, *targets):
+    """Build in one place; then rebuild from another clone, with another home, user name, zone and umask."""
+    relkit("build", "--dev", *targets, cwd=project, env=env).exits(0)
+    clone, home = project.parent / "another clöne", project.parent / "another home"
+    git(project.parent, "clone", "--quiet", project, clone)
+    git(clone, "tag", "v9.9.9")
+    home.mkdir()
+    stranger = {"HOME": home, "USER": "other", "TZ": "Asia/Tokyo", "RELKIT_CONFIG_DIR": config_folder()}
+    reproduce = [*RELKIT, "reproduce", project / "release", "--dev", "--format", "json", *targets]
+    report = run("sh", "-c", 'umask 077 && exec "$@"', "sh", *reproduce, cwd=clone, env=other_env | stranger)
+    results = report.exits(0).json["results"]
+    assert {result["status"] for result in results} == {"pass"}
+    return {result["subject"] for result in results}
+
+
+@pytest.mark.system
+def test_the_go_example_reproduces(tmp_path):
+    project, env = example("go-cli", tmp_path / "go-cli"), go_environment()
+    assert {"wordfreq-windows-arm64.zip", "SHA256SUMS"} <= assert_reproduces_elsewhere(project, env, env)
+
+
+@pytest.mark.system
+def test_the_rust_example_reproduces(tmp_path):
+    # rustup finds its toolchains from the home folder, which tests replace.
+    real_home = {"HOME": pwd.getpwuid(os.getuid()).pw_dir}
+    toolchain = run(program("rustc"), "--print", "sysroot", env=real_home).exits(0).stdout.strip()
+    path = {"PATH": os.pathsep.join([f"{toolchain}/bin", os.environ["PATH"]])}
+    env, other_env = (path | {"CARGO_HOME": tmp_path / name} for name in ("cargo", "other cargo"))
+    assert "SHA256SUMS" in assert_reproduces_elsewhere(example("rust-cli", tmp_path / "rust"), env, other_env)
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])

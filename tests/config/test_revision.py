@@ -63,10 +63,52 @@ def test_a_tag_and_a_file_may_differ_in_spelling(tmp_path):
     assert version_of(tmp_path, ["v1.0.0-rc.1"], {"V": "1.0.0rc1"}, **{"version-file": "V"}) == "1.0.0-rc.1"
 
 
+@pytest.mark.parametrize(("started_by", "tags"), [("v1", ["v1"]), ("v1", ["v1.2.3"]), ("v1.2", ["v1.2.3"])])
+def test_a_floating_tag_starts_no_release(tmp_path, monkeypatch, started_by, tags):
+    monkeypatch.setenv("GITHUB_REF", f"refs/tags/{started_by}")
+    with pytest.raises(UsageError, match=f"{started_by} is a floating tag"):
+        version_of(tmp_path, tags)
+
+
+@pytest.mark.parametrize(("tag", "stated"), [("v1.7", None), ("v20260101", None), ("v42", "42")])
+def test_a_short_tag_that_follows_no_other_is_a_release(tmp_path, tag, stated):
+    version_file = {"version-file": stated and "V"}
+    assert version_of(tmp_path, [tag], {"V": stated or ""}, **version_file) == tag[1:]
+
+
+@pytest.mark.parametrize(
+    ("tags", "stated", "expected"),
+    [
+        (["v1", "v1.2", "v1.2.3", "v1.3.0-rc.1"], None, "1.2.4"),
+        (["v1.2.3"], "1.2.3", "1.2.4"),
+        (["v1.2.3"], "2.0.0-dev", "2.0.0"),
+        ([], None, "0.0.1"),
+    ],
+)
+def test_a_nightly_gets_the_next_version_and_the_commits_time(tmp_path, tags, stated, expected):
+    template, version_file = "{next}-nightly.{time}.{count}", {"version-file": stated and "V"}
+    found = version_of(tmp_path, tags, {"V": stated or ""}, template, **version_file)
+    assert found == f"{expected}-nightly.20260102030405.1"
+
+
+def test_a_shallow_clone_cannot_tell_the_next_version(tmp_path):
+    source = make_project(tmp_path).root
+    git(tmp_path, "clone", "--quiet", "--depth=1", source.as_uri(), "shallow")
+    with pytest.raises(UsageError, match="shallow"):
+        current_revision(load_workspace(tmp_path / "shallow"), "{next}-nightly.{day}")
+
+
+def test_a_nightlys_tag_runs_ahead_of_the_version_file(tmp_path):
+    tables = {"project": {"version-file": "V"}, "ci": {"nightly": {}}}
+    made = make_project(tmp_path, files={"V": "1.0.0"}, tag="v1.0.1-nightly.5", **tables)
+    assert current_revision(load_workspace(made.root), None).tag == "v1.0.1-nightly.5"
+
+
 @pytest.mark.parametrize(
     ("tags", "files", "cause"),
     [
         ([], {}, "there is no version"),
+        (["v1"], {}, "there is no version"),
         (["v1.0.0"], {"VERSION": "1.0.1"}, "disagree"),
         (["v1.0.0-1"], {"VERSION": "1.0.0"}, "the tag v1.0.0-1"),
         ([], {"pyproject.toml": '[project]\ndynamic = ["version"]'}, "pyproject.toml states no version"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from relkit.model.targets import Target, known_target
 from relkit.release.executables import inspect_for
 from relkit.system.errors import CheckError
-from tests.support.binaries import elf, mach_o, pe, universal
+from tests.support.binaries import arm_elf, elf, mach_o, pe, universal
 from tests.support.commands import run
 from tests.support.needs import program
 
@@ -27,7 +27,18 @@ def inspect(folder, target, data, name="program"):
     ("target", "data"),
     [
         *[(f"linux-{arch}", elf(arch)) for arch in ("x64", "arm64", "x86", "armv7", "riscv64")],
+        *[(f"linux-{arch}", elf(arch)) for arch in ("ppc64le", "ppc64", "ppc", "s390x", "loongarch64")],
+        *[(f"linux-{arch}", elf(arch)) for arch in ("mips", "mipsel", "mips64", "mips64el", "sparc64")],
+        ("linux-armv6", arm_elf(goarm=6)),
+        ("linux-armv6", arm_elf(cpu_arch=6)),
+        ("linux-armv7", arm_elf(goarm=5)),
         ("freebsd-x64", elf("x64", osabi=9)),
+        ("netbsd-x64", elf("x64", osabi=2)),
+        ("openbsd-arm64", elf("arm64", osabi=12)),
+        ("android-arm64", elf("arm64", loader="/system/bin/linker64")),
+        ("solaris-x64", elf("x64", loader="/lib/amd64/ld.so.1")),
+        ("aix-ppc64", b"\x01\xf7" + bytes(22)),
+        ("macos-universal", universal("arm64", "x64")),
         ("macos-arm64", mach_o("arm64")),
         ("macos-x64", universal("arm64", "x64")),
         ("macos-arm64", universal("arm64", "x64")),
@@ -52,6 +63,15 @@ def test_a_script_serves_any_platform(tmp_path, data):
         ("linux-x64", elf("x86"), "built for linux-x86"),
         ("linux-x64", elf("ppc64"), "built for linux-ppc64"),
         ("linux-x64", elf("x64", osabi=9), "built for freebsd-x64"),
+        ("linux-ppc64le", elf("ppc64"), "built for linux-ppc64,"),
+        ("linux-mips", elf("mipsel"), "built for linux-mipsel"),
+        ("linux-armv6", arm_elf(goarm=7), "built for linux-armv7, not for linux-armv6"),
+        ("arm-unknown-linux-gnueabihf", arm_elf(cpu_arch=10), "built for linux-armv7, not for linux-armv6"),
+        ("linux-armv5", arm_elf(cpu_arch=6), "built for linux-armv6"),
+        ("linux-arm64", elf("arm64", loader="/system/bin/linker64"), "built for android-arm64"),
+        ("android-x64", elf("x64", loader=GLIBC), "built for linux-x64"),
+        ("openbsd-x64", elf("x64", osabi=2), "built for netbsd-x64"),
+        ("macos-universal", mach_o("arm64"), "built for macos-arm64"),
         ("freebsd-x64", elf("x64"), "built for linux-x64"),
         ("macos-x64", elf("x64"), "built for linux-x64"),
         ("macos-x64", mach_o("arm64"), "built for macos-arm64"),
@@ -84,9 +104,9 @@ def test_a_binary_that_cannot_run_on_its_target_is_refused(tmp_path, target, dat
 
 
 def test_a_target_of_the_users_own_still_refuses_a_binary_for_the_build_machine(tmp_path):
-    target, path = Target.of("linux", "ppc64le"), tmp_path / "program"
+    target, path = Target.of("linux", "power"), tmp_path / "program"
     path.write_bytes(elf("ppc64"))
-    assert inspect_for(target, path, "program").cpus == ("ppc64le",)
+    assert inspect_for(target, path, "program").cpus == ("ppc64",)
     path.write_bytes(elf("x64"))
     with pytest.raises(CheckError, match="built for linux-x64"):
         inspect_for(target, path, "program")
