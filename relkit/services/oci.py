@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import parse_http_list, parse_keqv_list
 
 from relkit.system import http
-from relkit.system.errors import IncompleteError, UsageError
-from relkit.system.files import MIB
+from relkit.system.errors import CheckError, IncompleteError, UsageError
+from relkit.system.files import MIB, file_digest
 from relkit.system.secrets import remember
 from relkit.system.urls import is_loopback, is_secure
 
@@ -51,6 +52,25 @@ class RegistryClient:
         if not _json_field(manifest, "schemaVersion"):
             raise IncompleteError(f"{manifest.url} is not an image's manifest")
         return f"sha256:{hashlib.sha256(manifest.body).hexdigest()}"
+
+    def fetch_manifest(self, digest: str) -> bytes | None:
+        """Return the manifest or index with this digest, or None if the registry has none."""
+        reply = self._request("GET", f"manifests/{digest}", {"Accept": ", ".join(_MANIFEST_TYPES)})
+        if reply.status == 404:
+            return None
+        data = reply.require_success().body
+        if f"sha256:{hashlib.sha256(data).hexdigest()}" != digest:
+            raise CheckError(f"{self.host} served other bytes than those of {digest}")
+        return data
+
+    def download_blob(self, digest: str, size: int, path: Path) -> None:
+        """Write a blob to a file, and keep it only if it has this digest."""
+        # Tokens last minutes, so this renews one that ran out during an earlier download.
+        self._request("HEAD", f"blobs/{digest}", {})
+        http.download(f"{self._url}/blobs/{digest}", path, limit=size, headers=self._authorization)
+        if f"sha256:{file_digest(path)}" != digest:
+            path.unlink()
+            raise CheckError(f"{self.host} served other bytes than those of {digest}")
 
     def _request(self, method: str, path: str, headers: Mapping[str, str]) -> http.Reply:
         """Send a request, and if the registry asks for a token, get one and send it again."""
