@@ -34,6 +34,10 @@ class IncompleteError(RelkitError):
         self.is_transient = is_transient
 
 
+class TimeLimitError(IncompleteError):
+    """A program was still running at its time limit, and was ended."""
+
+
 class LaterSchemaError(IncompleteError):
     """A stored file is in a format that only a later relkit can read."""
 

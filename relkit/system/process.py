@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from relkit.system import console
-from relkit.system.errors import IncompleteError
+from relkit.system.errors import IncompleteError, TimeLimitError
 from relkit.system.files import MIB
 from relkit.system.secrets import environment_without_secrets
 
@@ -99,7 +99,7 @@ def run(
         err.seek(0)
         finished = Finished(child.leader.returncode, out.read(), err.read())
     if not in_time:
-        raise IncompleteError(
+        raise TimeLimitError(
             f"{arguments[0]} was stopped at its time limit of {timeout:g} s\n{finished.output}".strip()
         )
     return finished

@@ -87,7 +87,7 @@ def test_a_report_that_cannot_be_written_is_not_a_pass(project):
 def test_a_disk_that_fills_up_leaves_the_old_release_whole(project):
     before = {path.name: path.read_bytes() for path in project.release.iterdir()}
     done = subprocess.run(
-        [*RELKIT, "seal", "--key", project.key],
+        [*RELKIT, "seal", "--quiet", "--key", project.key],
         cwd=project.root,
         capture_output=True,
         text=True,
