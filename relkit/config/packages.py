@@ -201,7 +201,7 @@ class RpmSettings(SystemPackage):
         return package_platforms.rpm_architecture(target) is not None
 
 
-class NpmSettings(PackageFormat):
+class NpmPackageSettings(PackageFormat):
     name: str = Field(description="The main package's name. Each platform's is this with -TARGET after it.")
     registry: FolderUrl | None = Field(default=None, description="The registry's address. Default: npm's.")
 
@@ -303,7 +303,7 @@ class Packages(Section):
 
     deb: DebSettings | None = None
     rpm: RpmSettings | None = None
-    npm: NpmSettings | None = None
+    npm: NpmPackageSettings | None = None
     pypi: PypiSettings | None = None
     image: ImageSettings | None = None
 

@@ -119,6 +119,18 @@ def test_a_package_installs_upgrades_from_a_prerelease_and_is_removed(manager, c
     assert [path for path in root.glob("usr/**/*") if not path.is_dir()] == []
 
 
+def test_data_lies_beside_the_real_program(manager, with_data):
+    manager.install(file_of(with_data, manager.kind)).exits(0)
+    for path in ("runtime/alias.txt", "runtime/current/greeting.txt"):
+        assert run(manager.root / "usr/bin/hello", "data", path).stdout == "from data\n"
+    runtime = manager.root / "usr/lib/hello/runtime"
+    assert (runtime / "alias.txt").is_symlink()
+    assert (runtime / "deep" / f"{'long' * 30} é.txt").read_text() == "long\n"
+    assert manager.call("--verify", "hello").exits(0).stdout == ""
+    manager.remove().exits(0)
+    assert not (manager.root / "usr/lib/hello").exists()
+
+
 def test_a_script_with_data_is_started_by_its_real_path(manager, tmp_path):
     programs, build = {"linux-x64": b"#!/bin/sh\n"}, {"data": ["LICENSE"]}
     project = packaged_project(tmp_path, programs, {manager.kind: {}}, build=build)
@@ -162,6 +174,21 @@ def test_a_library_of_no_known_package_must_be_declared(tmp_path):
     assert "libodd.so()(64bit)" in rpm_query(file_of(project, "rpm"), "--requires")
 
 
+def test_rpm_checks_the_digests_and_finds_no_shared_folder(with_data, tmp_path):
+    file = file_of(with_data, "rpm")
+    checked = run(needs.program("rpm"), "--checksig", "--verbose", file).exits(0).stdout
+    assert "Header SHA256 digest: OK" in checked
+    assert "Payload SHA256 digest: OK" in checked
+    listing = rpm_query(file, "--queryformat", "[%{FILEMODES:perms} %{FILENAMES}\n]").splitlines()
+    folders = [line.split()[1] for line in listing if line.startswith("d")]
+    assert folders == [
+        "/usr/lib/hello",
+        "/usr/lib/hello/runtime",
+        "/usr/lib/hello/runtime/deep",
+        "/usr/share/licenses/hello",
+    ]
+
+
 def test_relations_scripts_and_a_projects_text_arrive_as_they_are(tmp_path):
     description = "100% %{name} %(id) ${shlibs:Depends} é\nDepends: evil"
     script = '#!/bin/sh -e\necho "%{name} $1" > "$DPKG_ROOT/ran"\n'
@@ -191,6 +218,27 @@ def test_relations_scripts_and_a_projects_text_arrive_as_they_are(tmp_path):
     assert rpm_query(rpm, "--queryformat", "[%{POSTINPROG} ]%{POSTIN}") == f"/bin/sh -e {script}"
     assert {"git >= 2.30", "(curl or wget)", "/bin/sh"} <= set(rpm_query(rpm, "--requires").splitlines())
     assert rpm_query(rpm, "--obsoletes") == "hi < 2\n"
+
+
+def test_rpm_runs_an_install_script(compiled, tmp_path):
+    # The scratch root has no shell, so the package's own program is the interpreter.
+    packages, files = {"rpm": {"scripts": {"postinstall": "after"}}}, {"after": "#!/usr/bin/hello first\n"}
+    project = packaged_project(tmp_path, {"linux-x64": compiled["static"]}, packages, files=files)
+    project.build()
+    output = Rpm(tmp_path / "root").install(file_of(project, "rpm")).exits(0).stdout
+    assert re.fullmatch(r"static \[first\] \[/\S+\] \[1\]\n", output)
+
+
+@pytest.mark.system
+def test_dnf_installs_and_removes(with_data, tmp_path):
+    (tmp_path / "dnf.conf").write_text(f"[main]\nreposdir={tmp_path}\nplugins=0\n")
+    dnf = [needs.program("dnf"), "--assumeyes", "--releasever=1", f"--config={tmp_path / 'dnf.conf'}"]
+    dnf.append(f"--installroot={tmp_path / 'root'}")
+    hello = tmp_path / "root/usr/bin/hello"
+    run(*dnf, "install", file_of(with_data, "rpm")).exits(0)
+    assert run(hello, "data", "runtime/alias.txt").stdout == "from data\n"
+    run(*dnf, "remove", "hello").exits(0)
+    assert not hello.is_symlink()
 
 
 @pytest.mark.parametrize("script", ["echo\n", "#!/bin/sh\r\necho\r\n", "\ufeff#!/bin/sh\n", ""])
@@ -237,8 +285,11 @@ def test_lintian_reports_no_error(released, with_data, compiled, tmp_path):
         {"deb": {"contents": [{"from": "README.md", "to": "/etc/hello.conf"}]}},
         files={"LICENSE": apache},
         project={"license": "Apache-2.0"},
+        build={"data": ["out/{target}/libodd.so.1"]},
         tag="v2.0.0-rc.1",
     )
+    library = '#include <stdio.h>\nvoid odd(void) { puts(""); }'
+    compile_c(other.root / "out/linux-x64/libodd.so.1", library, "-shared", "-Wl,-soname,libodd.so.1")
     other.build()
     debs = [file_of(project, "deb") for project in (released, with_data, other)]
     run(

@@ -31,23 +31,24 @@ def unpack(project, folder):
 
 @pytest.fixture(scope="module")
 def registry(compiled, tmp_path_factory):
-    """A registry that serves acme/base: an image of relkit's for amd64, with a stand-in for musl's loader."""
+    """Serves acme/base: an image of relkit's for amd64, with stand-ins for musl and glibc 2.17."""
     folder = tmp_path_factory.mktemp("base")
+    libraries = dict.fromkeys(["ld-musl-x86_64.so.1", "ld-linux-x86-64.so.2", "libc.so.6"], "GLIBC_2.17\0")
     packages = {"image": {"name": "ghcr.io/acme/base", "user": "1234:1234"}}
     project = packaged_project(
         folder,
         {"linux-x64": compiled["static"]},
         packages,
         project={"name": "base"},
-        files={"ld-musl-x86_64.so.1": "loader"},
-        build={"binaries": [{"from": "out/{target}/hello", "to": "base"}], "data": ["ld-musl-x86_64.so.1"]},
+        files=libraries,
+        build={"binaries": [{"from": "out/{target}/hello", "to": "base"}], "data": list(libraries)},
     )
     shutil.unpack_archive(project.build() / "base.oci.tar", folder / "layout")
 
     def answer(request):
         assert request.path.startswith("/v2/acme/base/")
-        blob = (folder / "layout/blobs/sha256" / request.path.rpartition(":")[2]).read_bytes()
-        return Response(body=server.spoil(blob))
+        blob = folder / "layout/blobs/sha256" / request.path.rpartition(":")[2]
+        return Response(body=server.spoil(blob.read_bytes())) if blob.exists() else Response(404)
 
     with Server(answer) as server:
         digest = assets(project, "image")[0]["package"]["digest"]

@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import shutil
+import tarfile
 
 import pytest
 
@@ -16,6 +17,7 @@ from relkit.release.packagers.streams import Member
 from relkit.system.errors import UsageError
 from tests.packages.projects import ALL_FORMATS, assets, packaged_project
 from tests.support import binaries
+from tests.support.repositories import commit
 
 KINDS = ("deb", "rpm", "npm", "wheel", "image", "image-index")
 
@@ -41,6 +43,16 @@ def test_another_folder_umask_time_zone_and_cpu_count_give_the_same_bytes(releas
     finally:
         os.umask(usual)
     assert (copy.release / "SHA256SUMS").read_text() == (released.release / "SHA256SUMS").read_text()
+
+
+def test_a_large_program_is_deflated_once_for_all_formats(tmp_path, monkeypatch):
+    deflated, deflate = [], streams._deflate
+    monkeypatch.setattr(
+        streams, "_deflate", lambda block, *rest: deflated.append(len(block)) or deflate(block, *rest)
+    )
+    program = binaries.elf("x64") + bytes(streams.LARGE_FILE)
+    packaged_project(tmp_path, {"linux-x64": program}, ALL_FORMATS).build()
+    assert len(program) < sum(deflated) < 1.1 * len(program)
 
 
 def test_shared_blocks_change_no_byte(tmp_path):
@@ -76,8 +88,28 @@ def test_the_notes_say_how_to_install_each_kind(released):
             f"curl -fsSL -o ./hello_1.0.0_amd64.deb {url}/hello_1.0.0_amd64.deb",
             "sudo apt install ./hello_1.0.0_amd64.deb",
         ],
-        [f"sudo dnf install {url}/hello-1.0.0-1.x86_64.rpm"],
+        [
+            f"curl -fsSL -o ./hello-1.0.0-1.x86_64.rpm {url}/hello-1.0.0-1.x86_64.rpm",
+            "sudo dnf install ./hello-1.0.0-1.x86_64.rpm",
+        ],
         ["npm install --global @acme/hello@1.0.0"],
         ["uv tool install hello-bin==1.0.0"],
         [f"docker run --rm ghcr.io/acme/hello@{digest}"],
     ]
+    _, (download, _) = install_commands(manifest.model_copy(update={"private": True}))[0]
+    assert (
+        download == f"gh release download v1.0.0 --repo {manifest.repository} --pattern hello_1.0.0_amd64.deb"
+    )
+
+
+def test_the_licence_comes_from_above_the_config_and_from_the_build(tmp_path):
+    files = {"LICENSES/MIT.txt": "MIT", "license.go": "package main"}
+    build = {"include": [{"from": "../out/NOTICE", "to": "NOTICE"}], "binaries": ["../out/{target}/hello"]}
+    packages, trust = {"npm": ALL_FORMATS["npm"]}, {"keys": ["../relkit.pub"]}
+    project = packaged_project(tmp_path, {"linux-x64": None}, packages, files=files, build=build, trust=trust)
+    (project.root / "out/NOTICE").write_text("Third parties")
+    commit(project.root, {"tool/relkit.toml": (project.root / "relkit.toml").read_text()}, tag="v1.1.0")
+    project.root /= "tool"
+    with tarfile.open(project.build() / "acme-hello-linux-x64-1.1.0.npm.tgz") as archive:
+        names = {name.removeprefix("package/") for name in archive.getnames()}
+    assert names == {"package.json", "files/hello", "LICENSE", "MIT.txt", "NOTICE"}

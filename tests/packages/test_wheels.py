@@ -2,6 +2,7 @@ import base64
 import csv
 import hashlib
 import signal
+import struct
 import sys
 import zipfile
 
@@ -58,12 +59,13 @@ def test_tags_follow_from_the_binaries(released, with_data):
     assert tags_by_target(with_data) == {"linux-x64": static.format("x86_64")}
 
 
-def test_two_static_builds_for_one_cpu_get_different_names(tmp_path):
+def test_tags_of_twin_builds_of_musl_and_of_riscv(tmp_path):
     programs = dict.fromkeys(["linux-x64", "linux-x64-musl"])
     programs["linux-arm64-musl"] = binaries.elf("arm64", loader="/lib/ld-musl-aarch64.so.1")
-    project = packaged_project(tmp_path, programs, PYPI)
+    project = packaged_project(tmp_path, programs | {"linux-riscv64": None}, PYPI)
     project.build()
     tags = tags_by_target(project)
+    assert tags["linux-riscv64"] == "manylinux_2_31_riscv64.musllinux_1_1_riscv64"
     assert tags["linux-x64"] == "manylinux2014_x86_64.manylinux_2_17_x86_64"
     assert tags["linux-x64-musl"].endswith(".musllinux_1_1_x86_64")
     assert tags["linux-arm64-musl"] == "musllinux_1_2_aarch64"
@@ -79,28 +81,40 @@ def test_the_oldest_macos_is_read_from_the_binary(tmp_path):
     assert tags_by_target(project) == {"macos-x64": "macosx_10_13_x86_64", "macos-arm64": "macosx_13_0_arm64"}
 
 
+def test_a_universal_binary_serves_the_macos_of_its_intel_slice(tmp_path):
+    intel, apple = mach_o_needing("x64", (10, 12)), mach_o_needing("arm64", (11, 0))
+    header = struct.pack(">II", 0xCAFEBABE, 2) + struct.pack(">5I", 0x01000007, 0, 48, len(intel), 0)
+    header += struct.pack(">5I", 0x0100000C, 0, 48 + len(intel), len(apple), 0)
+    project = packaged_project(tmp_path, {"macos-universal": header + intel + apple}, PYPI)
+    project.build()
+    assert tags_by_target(project) == {"macos-universal": "macosx_10_12_universal2"}
+
+
 def test_a_library_of_homebrew_is_refused(tmp_path):
     program = mach_o_needing("arm64", (11, 0), "/opt/homebrew/lib/libssl.3.dylib")
     project = packaged_project(tmp_path, {"macos-arm64": program}, PYPI)
     assert "needs /opt/homebrew/lib/libssl.3.dylib" in refusal(project)
 
 
-def linked_to(folder, library, version):
+def linked_to(folder, library, version, *options):
     """A program that needs one symbol of this version from a library, and no C library."""
     (folder / "versions").write_text(f"{version} {{ odd; }};")
     flags = ["-shared", "-nostdlib", f"-Wl,-soname,{library},--version-script,{folder / 'versions'}"]
     compile_c(folder / library, "void odd(void) {}", *flags)
     source = "void odd(void); void _start(void) { odd(); }"
-    return compile_c(folder / "program", source, "-nostdlib", f"-L{folder}", f"-l:{library}")
+    return compile_c(folder / "program", source, "-nostdlib", f"-L{folder}", f"-l:{library}", *options)
 
 
-def test_a_library_outside_the_policy_is_refused_unless_it_is_shipped(compiled, tmp_path):
+def test_a_library_outside_the_policy_is_refused_unless_it_is_shipped_and_found(compiled, tmp_path):
     programs = {"linux-x64": linked_to(tmp_path, "libodd.so.1", "ODD_1.0")}
     assert "out/linux-x64/hello needs libodd.so.1" in refusal(
         packaged_project(tmp_path / "a", programs, PYPI)
     )
     project = packaged_project(tmp_path, programs, PYPI, build={"data": ["out/{target}/libodd.so.1"]})
     (tmp_path / "libodd.so.1").rename(project.root / "out/linux-x64/libodd.so.1")
+    assert "an rpath to it" in refusal(project)
+    program = linked_to(tmp_path, "libodd.so.1", "ODD_1.0", "-Wl,-rpath,$ORIGIN")
+    (project.root / "out/linux-x64/hello").write_bytes(program)
     project.build()
     assert tags_by_target(project) == {"linux-x64": "manylinux2014_x86_64.manylinux_2_17_x86_64"}
 

@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from email.utils import format_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -89,7 +88,7 @@ def _files(draft: Draft) -> list[Member]:
     pack = draft.pack
     documents = _copyright_files(draft) | {"changelog.gz": payload.gzip_document(_changelog(draft).encode())}
     files = [
-        *payload.installed_programs(pack, "usr", draft.folder_name),
+        *map(_with_debian_mode, payload.installed_programs(pack, "usr", draft.folder_name)),
         *payload.man_pages(pack, "usr/share"),
         *payload.completions(pack, "usr/share", zsh_folder="vendor-completions"),
         *payload.in_folder(f"usr/share/doc/{draft.name}", documents),
@@ -98,6 +97,13 @@ def _files(draft: Draft) -> list[Member]:
         override = f"# It is meant to run on any release.\n{draft.name}: statically-linked-binary\n"
         files.append(Member.of_bytes(f"usr/share/lintian/overrides/{draft.name}", override.encode()))
     return draft.with_further_files(files)
+
+
+def _with_debian_mode(member: Member) -> Member:
+    """Take the executable bits from a shared library, as Debian's policy asks. It loads without them."""
+    if re.fullmatch(r"usr/lib/.*/lib[^/]*\.so(\.[0-9.]+)?", member.name):
+        return replace(member, mode=0o644)
+    return member
 
 
 def _copyright_files(draft: Draft) -> dict[str, bytes]:
@@ -122,6 +128,8 @@ def _copyright_files(draft: Draft) -> dict[str, bytes]:
 
 
 def _changelog(draft: Draft) -> str:
+    from email.utils import format_datetime
+
     revision = draft.plan.revision
     date = format_datetime(datetime.fromtimestamp(revision.timestamp, UTC))
     return (

@@ -1,7 +1,9 @@
 """The image that another is built on, pulled by its digest. Every part is checked against its own."""
 
 import posixpath
+import re
 import tarfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +16,15 @@ from relkit.model.validation import validate
 from relkit.release.packagers.streams import Member, read_blocks
 from relkit.services.oci import MANIFEST_LIMIT, RegistryClient, mirrors_from_environment
 from relkit.system.errors import InputError, UsageError
-from relkit.system.files import open_regular, read_bytes
+from relkit.system.files import MIB, open_regular, read_bytes
 from relkit.system.parsing import parse_json
 
 GZIP_LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
 _ZSTD_LAYER = "application/vnd.oci.image.layer.v1.tar+zstd"
 _LAYER_TYPES = (GZIP_LAYER, _ZSTD_LAYER, "application/vnd.oci.image.layer.v1.tar")
 _DOCKER_LAYER = "application/vnd.docker.image.rootfs.diff.tar.gzip"
+_GLIBC_FILE = re.compile(r"lib[cm](\.so\.6|-2\.[0-9]+\.so)")
+_LARGEST_GLIBC_FILE = 32 * MIB
 
 
 class _OciDocument(BaseModel):
@@ -74,7 +78,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class StoredBytes:
+class _StoredBytes:
     """A file's bytes, read anew each time."""
 
     path: Path
@@ -92,6 +96,15 @@ class Base:
     settings: dict[str, Any]
     """How its containers run: Env, User, WorkingDir and the like."""
     history: tuple[dict[str, Any], ...]
+
+
+@dataclass(frozen=True)
+class BaseContents:
+    """What a base offers to a program."""
+
+    names: frozenset[str]
+    """Those of its files, in whichever folder."""
+    glibc: tuple[int, ...]
 
 
 class BaseImage:
@@ -123,18 +136,23 @@ class BaseImage:
         layers = map(self._layer, manifest.layers, config.rootfs.diff_ids)
         return Base(tuple(layers), config.config or {}, config.history or ())
 
-    def lacks_file(self, base: Base, name: str) -> bool:
-        """Tell whether no layer has a file of this name, in any folder. Refuse layers that are no tar."""
+    def contents(self, base: Base) -> BaseContents | None:
+        """Look through a platform's layers. Return None if one has zstd, which tarfile cannot read."""
+        if any(layer.media_type == _ZSTD_LAYER for layer in base.layers):
+            return None
+        names: set[str] = set()
+        glibc_minors = [0]
         for layer in base.layers:
-            if layer.media_type == _ZSTD_LAYER:
-                return False  # Python's tarfile cannot look inside.
             try:
                 with tarfile.open(self._scratch / str(layer.blob.sha256)) as archive:
-                    if any(posixpath.basename(member.name) == name for member in archive):
-                        return False
-            except (tarfile.TarError, EOFError) as error:
+                    for member in archive:
+                        name = posixpath.basename(member.name)
+                        names.add(name)
+                        if member.isfile() and _GLIBC_FILE.fullmatch(name):
+                            glibc_minors += _glibc_minors(archive, member)
+            except (tarfile.TarError, EOFError, zlib.error) as error:
                 raise InputError(f"the base {self.name} has a damaged layer: {error}") from error
-        return True
+        return BaseContents(frozenset(names), (2, max(glibc_minors)))
 
     def _manifest(self, digest: str) -> _ManifestOrIndex:
         source = f"{self.name}@{digest}"
@@ -153,7 +171,7 @@ class BaseImage:
             raise InputError(f"the base {self.name} has a layer of the unknown type {media_type}")
         path = self._download(descriptor)
         return Layer(
-            media_type, Member(path.name, 0o644, descriptor.size, StoredBytes(path), path.name), diff_id
+            media_type, Member(path.name, 0o644, descriptor.size, _StoredBytes(path), path.name), diff_id
         )
 
     def _download(self, descriptor: _Descriptor) -> Path:
@@ -163,3 +181,10 @@ class BaseImage:
         if path.stat().st_size != descriptor.size:
             raise InputError(f"the base {self.name} states two sizes for {descriptor.digest}")
         return path
+
+
+def _glibc_minors(archive: tarfile.TarFile, member: tarfile.TarInfo) -> list[int]:
+    """Return N of each symbol version GLIBC_2.N that a library names."""
+    file = archive.extractfile(member)
+    assert file is not None
+    return list(map(int, re.findall(rb"GLIBC_2\.([0-9]{1,3})\0", file.read(_LARGEST_GLIBC_FILE))))

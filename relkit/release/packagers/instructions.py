@@ -3,45 +3,45 @@
 from shlex import quote
 from urllib.parse import quote as percent_encode
 
-from relkit.model.manifest import DEB, IMAGE, NPM, RPM, WHEEL, Asset, Manifest
+from relkit.model.manifest import DEB, IMAGE, NPM, RPM, WHEEL, Asset, Manifest, Package
+
+_INSTALLERS = {DEB: ("Debian and Ubuntu", "apt"), RPM: ("Fedora and Red Hat", "dnf")}
 
 
 def install_commands(manifest: Manifest) -> list[tuple[str, list[str]]]:
     """Return a caption and lines of sh for each kind of package that the release holds."""
     sections = []
     for kind in (DEB, RPM, NPM, WHEEL, IMAGE):
-        assets = [asset for asset in manifest.assets if asset.kind == kind and asset.package]
-        if assets:
-            # The main npm package has no target. Of the others, most readers want the one for x64.
-            example = min(assets, key=lambda asset: (asset.target is not None, asset.target != "linux-x64"))
-            sections.append(_section(manifest, example, has_others=len(assets) > 1))
+        assets = [asset for asset in manifest.assets if asset.kind == kind]
+        if not assets:
+            continue
+        # The main npm package has no target. Of the others, most readers want the one for x64.
+        example = min(assets, key=lambda asset: (asset.target is not None, asset.target != "linux-x64"))
+        if kind in (DEB, RPM):
+            sections.append(_from_the_release(manifest, example, has_others=len(assets) > 1))
+        elif example.package:
+            sections.append(_from_a_store(kind, example.package))
     return sections
 
 
-def _section(manifest: Manifest, asset: Asset, *, has_others: bool) -> tuple[str, list[str]]:
-    package = asset.package
-    assert package is not None
-    address = quote(f"{manifest.url}/{percent_encode(asset.name)}")
-    platform = f"on {asset.target}"
+def _from_the_release(manifest: Manifest, asset: Asset, *, has_others: bool) -> tuple[str, list[str]]:
+    systems, installer = _INSTALLERS[asset.kind]
+    caption = f"{systems}, on {asset.target}"
     if has_others:
-        platform += " (the files for other platforms are below)"
-    # A store gets a version only when it is promoted, which is after the notes are written.
-    if asset.kind == NPM:
-        return "From npm, once this version is promoted", [
-            f"npm install --global {quote(f'{package.name}@{package.version}')}"
-        ]
-    if asset.kind == WHEEL:
-        return "From PyPI, once this version is promoted there", [
-            f"uv tool install {quote(f'{package.name}=={package.version}')}"
-        ]
-    if asset.kind == IMAGE:
-        return "As a container, once this version is promoted", [
-            f"docker run --rm {quote(f'{package.name}@{package.digest}')}"
-        ]
-    if asset.kind == DEB:
-        file = quote(f"./{asset.name}")
-        return f"Debian and Ubuntu, {platform}", [
-            f"curl -fsSL -o {file} {address}",
-            f"sudo apt install {file}",
-        ]
-    return f"Fedora and Red Hat, {platform}", [f"sudo dnf install {address}"]
+        caption += " (the files for other platforms are below)"
+    file = quote(f"./{asset.name}")
+    download = f"curl -fsSL -o {file} {quote(f'{manifest.url}/{percent_encode(asset.name)}')}"
+    if manifest.private and manifest.url.startswith(f"{manifest.repository}/releases/download/"):
+        release = f"{quote(manifest.tag)} --repo {quote(manifest.repository)}"
+        download = f"gh release download {release} --pattern {quote(asset.name)}"
+    return caption, [download, f"sudo {installer} install {file}"]
+
+
+def _from_a_store(kind: str, package: Package) -> tuple[str, list[str]]:
+    store, command, reference = {
+        NPM: ("npm", "npm install --global", f"{package.name}@{package.version}"),
+        WHEEL: ("PyPI", "uv tool install", f"{package.name}=={package.version}"),
+        IMAGE: ("the container registry", "docker run --rm", f"{package.name}@{package.digest}"),
+    }[kind]
+    # The notes are written before any promotion.
+    return f"From {store}, once this version is promoted there", [f"{command} {quote(reference)}"]

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from relkit.release.executables import HEADER_SIZE, inspect_for, looks_executable
+from relkit.release.headers import ELF, MACH_O, UNIVERSAL_ENTRY_SIZES, number_at, read_at
 from relkit.release.packagers.payload import target_of
 from relkit.release.plan import Role
-from relkit.release.staged import Pack
+from relkit.release.staged import Pack, StagedFile
 from relkit.system.errors import CheckError
-from relkit.system.files import MIB, open_regular
+from relkit.system.files import open_regular
 
-_ELF = b"\x7fELF"
-_MACH_O_HEADER_SIZES = {b"\xcf\xfa\xed\xfe": 32, b"\xce\xfa\xed\xfe": 28}
-# The layout of an entry, as far as the slice's offset, and the entry's size.
-_UNIVERSAL_ENTRIES = {b"\xca\xfe\xba\xbe": (">8xI", 20), b"\xca\xfe\xba\xbf": (">8xQ", 32)}
+_MACH_O_HEADER_SIZES = dict(zip(MACH_O, (32, 28), strict=True))
+# A universal binary states where each slice starts in 32 or in 64 bits, as the size of its entries tells.
+_SLICE_OFFSETS = {20: ">8xI", 32: ">8xQ"}
 _ARM64, _FIRST_MACOS_ON_ARM64 = 0x0100000C, (11, 0)
 _LOAD_DYLIB, _REEXPORT_DYLIB, _VERSION_MIN_MACOSX, _BUILD_VERSION = 0x0C, 0x8000001F, 0x24, 0x32
 
@@ -31,6 +31,8 @@ class Linkage:
     loader: str | None = None
     is_64_bit: bool = False
     oldest_macos: tuple[int, ...] = ()
+    can_find_data: bool = True
+    """False for a program with no search path of its own, since users start it with no LD_LIBRARY_PATH."""
 
 
 def outside_needs(pack: Pack, *roles: Role) -> list[Linkage]:
@@ -40,7 +42,11 @@ def outside_needs(pack: Pack, *roles: Role) -> list[Linkage]:
     for linkage in linkages:
         for library in list(linkage.libraries):
             # The loader looks for an absolute path nowhere else.
-            if not library.startswith("/") and posixpath.basename(library) in shipped:
+            if (
+                linkage.can_find_data
+                and not library.startswith("/")
+                and posixpath.basename(library) in shipped
+            ):
                 del linkage.libraries[library]
     return linkages
 
@@ -59,31 +65,28 @@ def _linkages(pack: Pack, roles: tuple[Role, ...]) -> Iterator[Linkage]:
                 # Data may hold files for other systems. A program that does not fit was refused before.
                 continue
             if executable:
-                yield _read(opened, file.source)
+                yield _read(opened, file)
 
 
-def _read(file: BinaryIO, source: str) -> Linkage:
-    linkage = Linkage(source)
-    magic = _bytes_at(file, 0, 4)
+def _read(file: BinaryIO, staged: StagedFile) -> Linkage:
+    linkage = Linkage(staged.source)
+    magic = read_at(file, 0, 4)
     try:
-        if magic == _ELF:
+        if magic == ELF:
+            linkage.can_find_data = staged.role != "binaries"
             _read_elf(file, linkage)
         elif magic in _MACH_O_HEADER_SIZES:
             _read_mach_o(file, 0, linkage)
-        elif magic in _UNIVERSAL_ENTRIES:
-            layout, size = _UNIVERSAL_ENTRIES[magic]
-            for index in range(int.from_bytes(_bytes_at(file, 4, 4))):
-                (offset,) = struct.unpack_from(layout, _bytes_at(file, 8 + index * size, size))
-                _read_mach_o(file, offset, linkage)
+        elif entry_size := UNIVERSAL_ENTRY_SIZES.get(magic):
+            for index in range(number_at(file, 4, ">I")):
+                start = number_at(file, 8 + index * entry_size, _SLICE_OFFSETS[entry_size])
+                _read_mach_o(file, start, linkage)
     except Exception as error:
         # On a damaged file pyelftools raises errors of many kinds besides its own.
-        raise CheckError(f"{source} is damaged, so relkit cannot tell which libraries it needs") from error
+        raise CheckError(
+            f"{staged.source} is damaged, so relkit cannot tell which libraries it needs"
+        ) from error
     return linkage
-
-
-def _bytes_at(file: BinaryIO, offset: int, size: int) -> bytes:
-    file.seek(offset)
-    return file.read(min(size, MIB))
 
 
 def _read_elf(file: BinaryIO, linkage: Linkage) -> None:
@@ -98,8 +101,11 @@ def _read_elf(file: BinaryIO, linkage: Linkage) -> None:
         if isinstance(segment, InterpSegment):
             linkage.loader = segment.get_interp_name()
         elif isinstance(segment, DynamicSegment):
-            for tag in segment.iter_tags("DT_NEEDED"):
-                linkage.libraries[vars(tag)["needed"]] = []
+            for tag in segment.iter_tags():
+                if tag["d_tag"] == "DT_NEEDED":
+                    linkage.libraries[vars(tag)["needed"]] = []
+                elif tag["d_tag"] in ("DT_RPATH", "DT_RUNPATH"):
+                    linkage.can_find_data = True
     for section in elf.iter_sections():
         if isinstance(section, GNUVerNeedSection):
             for library, versions in section.iter_versions():
@@ -107,8 +113,8 @@ def _read_elf(file: BinaryIO, linkage: Linkage) -> None:
 
 
 def _read_mach_o(file: BinaryIO, start: int, linkage: Linkage) -> None:
-    magic, cpu, count, size = struct.unpack("<4sI8xII", _bytes_at(file, start, 24))
-    commands = memoryview(_bytes_at(file, start + _MACH_O_HEADER_SIZES[magic], size))
+    magic, cpu, count, size = struct.unpack("<4sI8xII", read_at(file, start, 24))
+    commands = memoryview(read_at(file, start + _MACH_O_HEADER_SIZES[magic], size))
     for _ in range(count):
         kind, length, first = struct.unpack_from("<III", commands)
         if length < 12:

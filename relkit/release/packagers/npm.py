@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from relkit.config.package_platforms import npm_platform
-from relkit.config.packages import NpmSettings
+from relkit.config.packages import NpmPackageSettings
 from relkit.model.manifest import NPM, Asset, Package
 from relkit.release.packagers import payload
 from relkit.release.packagers.streams import Member, gzip, tar
@@ -54,7 +54,7 @@ class NpmPackager:
             fields, members = _platform_package(settings, packs[0], plan)
         manifest = Member.of_bytes(f"{_TOP}/package.json", json.dumps(fields, indent=2).encode() + b"\n")
         members += payload.in_folder(_TOP, payload.licences(plan, packs[0]))
-        archive = tar([manifest, *sorted(members, key=lambda member: member.name)], plan.revision.timestamp)
+        archive = tar([manifest, *payload.in_order(members)], plan.revision.timestamp)
         size, digest = write_hashed(folder / file.name, gzip(archive, folder))
         package = Package(name=fields["name"], version=fields["version"])
         asset = Asset(name=file.name, kind=file.kind, size=size, sha256=digest, package=package)
@@ -98,7 +98,9 @@ def _needs(pack: Pack) -> dict[str, Any]:
     return {key: value for key, value in needs.items() if value}
 
 
-def _platform_package(settings: NpmSettings, pack: Pack, plan: Plan) -> tuple[dict[str, Any], list[Member]]:
+def _platform_package(
+    settings: NpmPackageSettings, pack: Pack, plan: Plan
+) -> tuple[dict[str, Any], list[Member]]:
     payload.require_launchable(pack, "npm")
     target, needs = payload.target_of(pack.job), _needs(pack)
     fields = _common_fields(settings.platform_package(target), plan)
@@ -111,7 +113,7 @@ def _platform_package(settings: NpmSettings, pack: Pack, plan: Plan) -> tuple[di
 
 
 def _main_package(
-    settings: NpmSettings, packs: Sequence[Pack], plan: Plan
+    settings: NpmPackageSettings, packs: Sequence[Pack], plan: Plan
 ) -> tuple[dict[str, Any], list[Member]]:
     from relkit.render.templates import environment
 

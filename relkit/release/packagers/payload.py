@@ -185,17 +185,24 @@ def in_folder(folder: str, files: dict[str, bytes]) -> list[Member]:
     return [Member.of_bytes(f"{folder}/{name}", data) for name, data in files.items()]
 
 
-def with_folders(members: Sequence[Member], keep: Callable[[str], bool] = lambda _: True) -> list[Member]:
-    """Sort the members, add the folders above them that `keep` accepts, and refuse two at one path."""
-    folders = {folder for member in members for folder in folders_above(member.name.removesuffix("/"))}
-    by_name: dict[str, Member] = {}
+def in_order(members: Sequence[Member]) -> list[Member]:
+    """Sort the members by path, and refuse two at one path."""
+    taken = _folders_of(members)
     for member in members:
-        if member.name in by_name or member.name in folders:
-            raise UsageError(f"a package would hold /{member.name} twice; check its contents in relkit.toml")
-        by_name[member.name] = member
-    for folder in filter(keep, folders):
-        by_name.setdefault(f"{folder}/", Member(f"{folder}/", 0o755))
-    return sorted(by_name.values(), key=lambda member: member.name.removesuffix("/").encode())
+        if member.name in taken:
+            raise UsageError(f"a package would hold {member.name} twice; leave one out of relkit.toml")
+        taken.add(member.name)
+    return sorted(members, key=lambda member: member.name.removesuffix("/").encode())
+
+
+def with_folders(members: Sequence[Member], keep: Callable[[str], bool] = lambda _: True) -> list[Member]:
+    """Return the members in order, with those of the folders above them that `keep` accepts."""
+    folders = [Member(f"{folder}/", 0o755) for folder in _folders_of(members) if keep(folder)]
+    return in_order([*members, *folders])
+
+
+def _folders_of(members: Sequence[Member]) -> set[str]:
+    return {folder for member in members for folder in folders_above(member.name.removesuffix("/"))}
 
 
 def is_own_folder(folder: str, package: str) -> bool:
@@ -247,7 +254,7 @@ class About:
         """Read it from the config."""
         project = plan.workspace.config.project
         return cls(
-            summary=one_line(project.description) or f"The {project.name} program",
+            summary=one_line(project.description) or f"Programs of {project.home.path}",
             homepage=fill(project.homepage or project.repository, plan.revision.placeholders),
             maintainer=one_line(project.maintainer or "") or None,
             licence=project.license,
@@ -255,11 +262,10 @@ class About:
 
 
 def licences(plan: Plan, pack: Pack) -> dict[str, bytes]:
-    """Return the licence files by name: those that the archive includes, or else those of the commit."""
+    """Return the licence files by name: those of the commit, and those that the archive includes."""
     included = [file for file in pack.files("include") if _LICENCE.fullmatch(file.path) and file.link is None]
-    if included:
-        return {posixpath.basename(file.path): b"".join(pack.chunks(file)) for file in included}
-    return _committed(pack.job.work_tree, pack.job.root, plan.revision.commit, _LICENCE.pattern)
+    committed = _committed(pack.job.work_tree, pack.job.root, plan.revision.commit, _LICENCE.pattern)
+    return committed | {posixpath.basename(file.path): b"".join(pack.chunks(file)) for file in included}
 
 
 def readme(plan: Plan) -> str:

@@ -93,9 +93,9 @@ def _members(settings: PypiSettings, pack: Pack, plan: Plan, tags: Sequence[str]
     licences = payload.licences(plan, pack)
     wheel = ["Wheel-Version: 1.0", "Generator: relkit", "Root-Is-Purelib: false"]
     wheel += [f"Tag: py3-none-{tag}" for tag in tags]
+    share = f"{data}/data/share"
     members += [
-        *payload.man_pages(pack, f"{data}/data/share"),
-        *payload.completions(pack, f"{data}/data/share"),
+        *payload.in_order([*payload.man_pages(pack, share), *payload.completions(pack, share)]),
         *payload.in_folder(f"{dist_info}/licenses", licences),
         Member.of_bytes(f"{dist_info}/METADATA", _metadata(settings, plan, list(licences)).encode()),
         Member.of_bytes(f"{dist_info}/WHEEL", "".join(f"{line}\n" for line in wheel).encode()),

@@ -35,8 +35,8 @@ _NAMED_SYMBOL_VERSIONS = {
     "CXXABI_ARM_1.3.3": 17,
     "CXXABI_FLOAT128": 24,
 }
-# Installers look for no older tag on most CPUs.
-_OLDEST_GLIBC = 17
+# Installers look for no older tag.
+_OLDEST_GLIBC, _OLDEST_GLIBC_ON_RISCV = 17, 31
 _LOADER = re.compile(r"ld(-linux.*|64)?\.so\.[0-9]")
 _MUSL_LIBRARIES = re.compile(r"libc\.so|(libc\.|ld-)musl-.*\.so\.1|libz\.so\.1")
 _MACOS_LIBRARIES = ("/usr/lib/", "/System/Library/", "@rpath/libswift")
@@ -59,9 +59,12 @@ def platform_tags(pack: Pack, *, has_musl_twin: bool) -> list[str]:
 
     libc, glibc = c_library(pack)
     if libc == "musl":
+        if cpu == "armv6l":
+            raise CheckError(f"PyPI has no tag for {target.name} unless it is linked statically")
         _require_musl_policy(linkages)
         return _linux_tags(cpu, glibc=None, musl="1_2")
-    oldest = max([_OLDEST_GLIBC, int((glibc or "2.0").split(".")[1]), *map(_glibc_needed, linkages)])
+    floor = _OLDEST_GLIBC_ON_RISCV if cpu == "riscv64" else _OLDEST_GLIBC
+    oldest = max([floor, int((glibc or "2.0").split(".")[1]), *map(_glibc_needed, linkages)])
     runs_on_musl = libc == "static" and not any(linkage.libraries for linkage in linkages)
     return _linux_tags(cpu, glibc=oldest, musl="1_1" if runs_on_musl and not has_musl_twin else None)
 
@@ -73,7 +76,7 @@ def _linux_tags(cpu: str, glibc: int | None, musl: str | None) -> list[str]:
     tags = []
     if glibc:
         tags.append(f"manylinux_2_{glibc}_{cpu}")
-    if glibc == _OLDEST_GLIBC and cpu != "riscv64":
+    if glibc == _OLDEST_GLIBC:
         tags.append(f"manylinux2014_{cpu}")
     if musl and cpu != "ppc64":
         tags.append(f"musllinux_{musl}_{cpu}")
@@ -83,7 +86,8 @@ def _linux_tags(cpu: str, glibc: int | None, musl: str | None) -> list[str]:
 def _outside_policy(linkage: Linkage, need: str, policy: str) -> CheckError:
     return CheckError(
         f"{linkage.source} needs {need}, which a {policy} wheel cannot expect of a system. Link that "
-        "statically, ship it with build.data, or leave the target out with packages.pypi.targets"
+        "statically, ship it with build.data and an rpath to it, or leave the target out with "
+        "packages.pypi.targets"
     )
 
 
