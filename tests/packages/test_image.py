@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.packages.projects import ALL_FORMATS, LICENCE, assets, packaged_project
-from tests.support import needs
+from tests.support import binaries, needs
 from tests.support.commands import run
 from tests.support.server import Response, Server
 
@@ -95,3 +95,70 @@ def test_a_program_that_could_not_start_with_no_base_is_refused(compiled, tmp_pa
     message = project.relkit("build", "--key", project.key).exits(1).stderr
     assert f"needs {need}" in message
     assert "packages.image.base" in message
+
+
+def test_an_image_keeps_the_layers_and_settings_of_its_base(registry, compiled, tmp_path):
+    image = IMAGE | {"base": registry.base, "entrypoint": ["{name}", "serve"]}
+    project = packaged_project(tmp_path, {"linux-x64": compiled["static"]}, {"image": image})
+    project.build()
+    root, process = unpack(project, tmp_path)
+    assert (process["args"], process["user"]["uid"]) == (["hello", "serve"], 1234)
+    assert run(root / "usr/local/bin/hello").stdout == "static\n"
+    assert (root / "usr/local/bin/base").exists()
+    labels = inspect(project).json["Labels"]
+    assert labels["org.opencontainers.image.base.digest"] == registry.base.partition("@")[2]
+    assert not list(project.release.glob(".*"))
+
+
+def test_the_build_that_can_start_on_the_base_is_chosen(registry, compiled, tmp_path):
+    musl = binaries.elf("x64", loader="/lib/ld-musl-x86_64.so.1")
+    packages = {"image": IMAGE | {"base": registry.base}}
+    project = packaged_project(tmp_path, {"linux-x64": compiled["dynamic"], "linux-x64-musl": musl}, packages)
+    project.build()
+    assert (unpack(project, tmp_path)[0] / "usr/local/bin/hello").read_bytes() == musl
+
+
+@pytest.mark.parametrize(
+    ("program", "need"), [("dynamic", "glibc 2."), ("script", "/bin/sh, which the base")]
+)
+def test_a_program_that_could_not_start_on_the_base_is_refused(registry, compiled, tmp_path, program, need):
+    programs = {"linux-x64": compiled.get(program, b"#!/bin/sh\n")}
+    project = packaged_project(tmp_path, programs, {"image": IMAGE | {"base": registry.base}})
+    assert f"needs {need}" in project.relkit("build", "--key", project.key).exits(1).stderr
+
+
+def test_a_base_that_the_registry_lacks_is_named(registry, tmp_path):
+    base = registry.base[:-64] + "0" * 64
+    project = packaged_project(tmp_path, {"linux-x64": None}, {"image": IMAGE | {"base": base}})
+    assert f"has no {base}" in project.relkit("build", "--key", project.key).exits(3).stderr
+
+
+def test_a_registrys_token_does_not_follow_a_blob_to_its_storage(registry, tmp_path):
+    def answer(request):
+        if request.path == "/token":
+            return Response(body={"token": "anonymous-token"})
+        if request.headers["Authorization"] != "Bearer anonymous-token":
+            return Response(401, headers={"WWW-Authenticate": f'Bearer realm="{front.url}/token"'})
+        if "/blobs/" in request.path:
+            return Response(307, headers={"Location": storage.url + request.path})
+        return registry.answer(request)
+
+    with Server(answer) as front, Server(registry.answer) as storage:
+        base = f"{front.url.removeprefix('http://')}/{registry.base.partition('/')[2]}"
+        packaged_project(tmp_path, {"linux-x64": None}, {"image": IMAGE | {"base": base}}).build()
+    assert {request.headers["Authorization"] for request in storage.requests} == {None}
+
+
+def test_a_base_that_lacks_a_platform_is_refused(registry, tmp_path):
+    project = packaged_project(tmp_path, {"linux-arm64": None}, {"image": IMAGE | {"base": registry.base}})
+    assert "no image for linux/arm64" in project.relkit("build", "--key", project.key).exits(2).stderr
+
+
+@pytest.mark.parametrize("mark", [b'"manifests"', b'"layers":', b'"rootfs"', b"\x1f\x8b"])
+def test_no_part_of_the_base_may_differ_from_its_digest(registry, tmp_path, monkeypatch, mark):
+    monkeypatch.setattr(registry, "spoil", lambda blob: blob[:-1] + b"!" if mark in blob else blob)
+    project = packaged_project(tmp_path, {"linux-x64": None}, {"image": IMAGE | {"base": registry.base}})
+    outcome = project.relkit("build", "--key", project.key)
+    assert outcome.code != 0
+    assert "sha256:" in outcome.stderr
+    assert not project.release.exists()

@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from relkit.model.validation import validate
 from relkit.release.packagers.streams import Member, read_blocks
 from relkit.services.oci import MANIFEST_LIMIT, RegistryClient, mirrors_from_environment
-from relkit.system.errors import InputError, UsageError
+from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import MIB, open_regular, read_bytes
 from relkit.system.parsing import parse_json
 
@@ -156,7 +156,10 @@ class BaseImage:
 
     def _manifest(self, digest: str) -> _ManifestOrIndex:
         source = f"{self.name}@{digest}"
-        raise UsageError(f"relkit cannot pull {source} yet; leave out packages.image.base")
+        data = self._client.fetch_manifest(digest)
+        if data is None:
+            raise IncompleteError(f"the registry has no {source}; check packages.image.base")
+        return validate(_ManifestOrIndex, parse_json(data, source), source)
 
     def _config(self, descriptor: _Descriptor) -> _ImageConfig:
         source = f"the config of {self.name}"
@@ -177,7 +180,7 @@ class BaseImage:
     def _download(self, descriptor: _Descriptor) -> Path:
         path = self._scratch / descriptor.digest.removeprefix("sha256:")
         if not path.exists():
-            raise UsageError(f"relkit cannot pull {descriptor.digest} yet")
+            self._client.download_blob(descriptor.digest, descriptor.size, path)
         if path.stat().st_size != descriptor.size:
             raise InputError(f"the base {self.name} states two sizes for {descriptor.digest}")
         return path
