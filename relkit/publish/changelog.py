@@ -9,7 +9,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
 
-from relkit.model.version import VERSION_PATTERN, Version
+from relkit.model.version import Version, is_version
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import decode_text
 
@@ -38,7 +38,7 @@ class _Heading:
         """Tell whether it names the version. The address in `[1.2.0](…/v1.1.0...v1.2.0)` does not count."""
         for match in _DOTTED_NUMBER.findall(_LINK_TARGET.sub("]", self.text)):
             number = match.rstrip(".-")
-            if re.fullmatch(VERSION_PATTERN, number) and Version.parse(number) == version:
+            if is_version(number) and Version.parse(number) == version:
                 return True
         return False
 
@@ -63,7 +63,10 @@ def find_changelogs(root: Path) -> list[Path]:
 
 
 def changelog_section(path: Path, version: Version) -> str | None:
-    """Return the text under the version's heading, with the link definitions that it uses."""
+    """Return the text under the version's heading, with the link definitions that it uses.
+
+    A build with no heading of its own takes its version's, and a prerelease what is "Unreleased".
+    """
     lines = re.split(r"\r\n?|\n", decode_text(read_bytes(path, CHANGELOG_LIMIT), str(path)))
     parsed: dict[str, Any] = {}
     tokens = MarkdownIt().disable("inline").parse("\n".join(lines), parsed)
@@ -72,9 +75,7 @@ def changelog_section(path: Path, version: Version) -> str | None:
         for opening, inline in pairwise(tokens)
         if opening.type == "heading_open" and opening.level == 0 and opening.map
     ]
-    # A later release may have a heading such as "Upgrading from 1.2.0".
-    candidates = (heading for heading in headings if heading.names(version))
-    own = min(candidates, key=lambda heading: (not heading.starts_with_version, heading.rank), default=None)
+    own = _heading_of(version, headings)
     if own is None:
         return None
     later = (heading for heading in headings if heading.start > own.start)
@@ -87,3 +88,14 @@ def changelog_section(path: Path, version: Version) -> str | None:
         if label in used and not own.end <= start < end:
             definitions += lines[start:stop]
     return "\n".join([text, "", *definitions]).rstrip() or None
+
+
+def _heading_of(version: Version, headings: list[_Heading]) -> _Heading | None:
+    spelling = str(version).lower()
+    for wanted in (spelling, spelling.partition("+")[0]):
+        if candidates := [heading for heading in headings if heading.names(Version.parse(wanted))]:
+            # A later release may have a heading such as "Upgrading from 1.2.0".
+            return min(candidates, key=lambda heading: (not heading.starts_with_version, heading.rank))
+    if not version.is_prerelease:
+        return None
+    return next((heading for heading in headings if re.match(r"\[?unreleased\b", heading.text)), None)

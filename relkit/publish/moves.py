@@ -1,7 +1,6 @@
 """`promote` and `revert`: decide, record the decision, then point every store at it."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from relkit.config.channels import LATEST
 from relkit.config.load import Workspace
-from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
+from relkit.model.version import Version, is_version, version_in_tag
 from relkit.publish import rules
 from relkit.publish.clone import Clones
 from relkit.publish.ledger import ChannelRepository, FlagLedger, Ledger
@@ -272,7 +271,7 @@ class ProjectChannels:
     def _parse_version(self, text: str, *, alternative: str) -> Version:
         if version := version_in_tag(text, self._project.tag_pattern):
             return version
-        if re.fullmatch(f"v?{VERSION_PATTERN}", text):
+        if is_version(text.removeprefix("v")):
             return Version.parse(text)
         raise UsageError(f"{text!r} is neither a version, such as 1.2.0, nor {alternative}")
 

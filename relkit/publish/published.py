@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from urllib.parse import quote
 
 from relkit.config.load import Workspace
 from relkit.hosts import host_at
@@ -104,7 +105,9 @@ class Published:
         tag = config.project.tag_for(version)
         if config.release.url is None:
             return self.on_github(tag)
-        return host_at(fill(config.patterns.url, {"version": str(version), "tag": tag}))
+        # Object stores read a plus sign in a path as a space.
+        values = {"version": quote(str(version)), "tag": quote(tag, safe="/@")}
+        return host_at(fill(config.patterns.url, values))
 
     def _new_folder(self) -> Path:
         return Path(mkdtemp(dir=self._scratch))

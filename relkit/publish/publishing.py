@@ -77,6 +77,8 @@ class Publisher:
         is_promoted = options.promote and not options.dry_run
         if channel and is_promoted:
             self._channels.require_access(channel, is_revert=False)
+        if options.to is None:
+            self._warn_if_unfit_for_private(release)
         host = self.host(release.manifest.tag, options.to)
         if not options.dry_run and host.awaits_files(release.manifest.commit) and host.can_become_draft():
             # GitHub made the bot's release the latest, which hid whether this is a backport.
@@ -110,6 +112,19 @@ class Publisher:
             )
         if self._is_served_by_github:
             console.warn(f"release.url is not set, so the installers download from {manifest.url}")
+
+    def _warn_if_unfit_for_private(self, release: VerifiedRelease) -> None:
+        manifest = release.manifest
+        if (
+            self._is_served_by_github
+            and manifest.archives
+            and not manifest.private
+            and self._releases.is_private()
+        ):
+            console.warn(
+                f"{manifest.repository} is private, but the install files were made for a public repository; "
+                "set project.private = true, and seal again"
+            )
 
     def _choose_channel(self, version: Version, options: PublishOptions) -> str | None:
         """Return the channel that the version goes to, if any, or refuse the one that was named."""

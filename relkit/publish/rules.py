@@ -71,11 +71,12 @@ def promote(
     """
     require_eligible(state, channel, version)
     require_no_downgrade(channel, version, state.version_of(channel))
+    _require_no_earlier_build(state, channel, version)
     _require_same_bytes(state, version, digest)
     channels = (channel, *(alias for alias in aliases if alias in state.channels))
     for name in channels:
         current = state.version_of(name)
-        if current is None or current < version:
+        if current is None or _may_precede(current, version):
             move = Move(action="promote", channel=name, version=str(version), digest=digest, **vars(stamp))
             state = _apply(state, move)
     return ChannelUpdate(state, channels, f"{state.name}: promote {version} to {channel}")
@@ -99,7 +100,7 @@ def plan_revert(state: ChannelState, channel: str, named: Version | None, reason
     target = named or _previous(state, channel, current)
     if target is None:
         raise CheckError(f"{channel} had no version before {current}; name one with --to, or release a fix")
-    if target >= current:
+    if not _may_precede(target, current):
         raise CheckError(
             f"{target} is not below {current}, which {channel} is at; `relkit promote` goes forward"
         )
@@ -144,9 +145,24 @@ def _fallback(state: ChannelState, channel: str, plan: RevertPlan) -> Version | 
 
 def _previous(state: ChannelState, channel: str, current: Version) -> Version | None:
     for version in state.versions_had(channel):
-        if version < current and not state.withdrawal_of(version):
+        if _may_precede(version, current) and not state.withdrawal_of(version):
             return version
     return None
+
+
+def _may_precede(first: Version, second: Version) -> bool:
+    """Tell whether the first is lower, or is another build of the same version."""
+    return first <= second and first != second
+
+
+def _require_no_earlier_build(state: ChannelState, channel: str, version: Version) -> None:
+    """Refuse to return to another build of the channel's version. Only the history orders 1.0+a and 1.0+b."""
+    current = state.version_of(channel)
+    if current and _may_precede(version, current) and version in state.versions_had(channel):
+        raise IneligibleError(
+            f"{channel} went on from {version} to {current}, so that would be a downgrade",
+            "release a new build",
+        )
 
 
 def _require_same_bytes(state: ChannelState, version: Version, digest: str) -> None:

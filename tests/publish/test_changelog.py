@@ -56,6 +56,23 @@ def test_where_a_section_starts_and_ends(tmp_path, text, expected):
     assert section(tmp_path, text) == expected
 
 
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        ("1.3.0-nightly.20260101", "soon"),
+        ("1.3.0-Canary.1+Ab", "canary"),
+        ("1.3.0", None),
+        ("1.2.0.post1", "post"),
+        ("1.2.0+Two", "second build"),
+        ("1.2.0+three", "final"),
+        ("1.2.0", "final"),
+    ],
+)
+def test_any_kind_of_version_finds_its_section(tmp_path, version, expected):
+    text = "## [Unreleased]\nsoon\n## 1.3.0-Canary.1\ncanary\n## 1.2.0.post1\npost\n"
+    assert section(tmp_path, text + "## 1.2.0+Two\nsecond build\n## 1.2.0\nfinal", version) == expected
+
+
 def test_the_file_is_found_in_any_case(tmp_path):
     assert find_changelogs(tmp_path) == []
     for name in ("NEWS", "ChangeLog.md"):

@@ -50,7 +50,7 @@ def test_a_changelog_under_docs_is_found_behind_one_that_only_points_to_it(tmp_p
 )
 def test_a_private_repositorys_commands_fetch_the_installer_with_a_token(plain, language, shell, runner):
     plain.github.private = True
-    plain.publish("1.0.0").exits(0)
+    assert "set project.private = true" in plain.publish("1.0.0").exits(0).stderr
     release = plain.github.latest
     with_login, with_token = re.findall(rf"```{language}\n(.*)\n```", release.body)[:2]
     assert "releases/download" not in release.body
