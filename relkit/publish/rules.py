@@ -178,11 +178,17 @@ def _apply(state: ChannelState, move: Move) -> ChannelState:
     """Move the channel's pointer, and add the move to the history."""
     old, current = state.pointer(move.channel), state.version_of(move.channel)
     version_scheme = old.version_scheme
-    # Homebrew sorts `-dev.N` above the release that follows it.
-    if move.action == "revert" or (current and "dev" in current.fields):
+    if move.action == "revert" or (
+        current and move.version and not _is_upgrade_in_homebrew(current, Version.parse(move.version))
+    ):
         version_scheme += 1
     pointer = old.model_copy(
         update={"version": move.version, "digest": move.digest, "version_scheme": version_scheme}
     )
     history = (*state.history, move.model_copy(update={"previous": old.version}))
     return state.with_pointer(move.channel, pointer).model_copy(update={"history": history})
+
+
+def _is_upgrade_in_homebrew(old: Version, new: Version) -> bool:
+    # Homebrew sorts `-dev.N` above the release that follows it.
+    return old < new and "dev" not in old.fields
