@@ -13,7 +13,7 @@ from relkit.cli.release_options import (
     withhold_secrets,
 )
 from relkit.release.codesign import codesign, require_secrets, signer_for
-from relkit.release.staged import read_packs
+from relkit.release.pack_checks import read_packs
 from relkit.system.errors import UsageError
 
 

@@ -15,9 +15,9 @@ from relkit.cli.release_options import (
     version_option,
 )
 from relkit.release.checkout import dirty_files
+from relkit.release.pack_checks import read_packs, warn_of_stray_packs
 from relkit.release.seal import seal
 from relkit.release.signers import choose_signers
-from relkit.release.staged import read_packs, warn_of_stray_packs
 
 
 @click.command()

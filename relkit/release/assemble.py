@@ -5,9 +5,11 @@ Assembling needs no secret and runs no project code, and the same input gives th
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from urllib.parse import quote
 
 from relkit.dependencies.sbom import release_sbom
 from relkit.model import names
@@ -75,7 +77,8 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
     )
 
     assets = [_copy(pack, file, folder) for pack, file in plain_files]
-    with sharing_blocks(folder):
+    # Only a package holds a file that an archive holds too.
+    with sharing_blocks(folder) if plan.workspace.config.packages.formats else nullcontext():
         for packager, planned in packages:
             asset = packager.write(planned, [pack_of[job.name] for job in planned.jobs], plan, folder)
             console.say(f"Made {asset.name} ({format_size(asset.size)})")
@@ -94,8 +97,8 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
     digests = {asset.name: asset.sha256 for asset in assets}
     for name, data in generated.items():
         _, digests[name] = write_hashed(folder / name, [data])
-    if names.SHELL_INSTALLER in generated:
-        (folder / names.SHELL_INSTALLER).chmod(0o755)
+        if name.endswith(".sh"):
+            (folder / name).chmod(0o755)
     sums = format_sums(digests)
     (folder / names.SUMS).write_bytes(sums)
     return Assembled(manifest, sums, digests | {names.SUMS: hashlib.sha256(sums).hexdigest()})
@@ -144,8 +147,9 @@ def _require_small_enough(generated: Mapping[str, bytes]) -> None:
 
 
 def install_files(plan: Plan, manifest: Manifest) -> dict[str, bytes]:
-    """Return the installers, the formula and the Scoop manifest by name."""
-    return render_install_files(manifest)
+    """Return the installers, the formula and the Scoop manifest by name, with the installers' copies."""
+    files = render_install_files(manifest)
+    return files | {copy: files[name] for name, copy in plan.installer_copies.items() if name in files}
 
 
 def describe_release(
@@ -154,6 +158,9 @@ def describe_release(
     """Make the manifest of a release with these assets."""
     config, revision = plan.workspace.config, plan.revision
     project, patterns = config.project, config.patterns
+    # Some servers read a plus sign in a path as a space.
+    in_address = {name: quote(value, safe="/@") for name, value in revision.placeholders.items()}
+    in_address["name"] = project.name
     channels = None
     if config.channels and config.channels.served_at:
         address = fill(config.channels.served_at, {"name": project.name})
@@ -171,9 +178,9 @@ def describe_release(
         repository=circumstances.repository,
         former_repositories=project.former_repositories,
         private=circumstances.private,
-        homepage=fill(project.homepage or project.repository, revision.placeholders),
-        url=fill(patterns.url, revision.placeholders),
-        mirrors=tuple(fill(mirror, revision.placeholders) for mirror in patterns.mirrors),
+        homepage=fill(project.homepage or project.repository, in_address),
+        url=fill(patterns.url, in_address),
+        mirrors=tuple(fill(mirror, in_address) for mirror in patterns.mirrors),
         patterns=patterns,
         channels=channels,
         trust=circumstances.trust,

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
@@ -53,22 +54,33 @@ def inspect_for(target: Target, path: Path, source: str) -> Executable | None:
     return executable
 
 
-def inspect_library(target: Target, file: IO[bytes]) -> Executable | None:
-    """Describe a file of data if it is code that a Linux target could load.
-
-    Data may hold code for other platforms too, as a jar or an npm package does, so none is refused.
-    """
-    if target.os != "linux" or read_at(file, 0, len(ELF)) != ELF:
+def inspect_library(file: IO[bytes]) -> Executable | None:
+    """Describe a file of data if it is Linux code that needs a C library."""
+    if read_at(file, 0, len(ELF)) != ELF:
         return None
     try:
         library = read_executable(file)
     except ValueError:
         return None
-    if library is None or library.libc == _other_libc(target):
+    if library is None or library.os != "linux" or library.libc == "static":
         return None
-    if _fits_system(target, library) and _fits_cpu(target, library):
-        return library
-    return None
+    return library
+
+
+def loadable_libraries(target: Target, libraries: Mapping[str, Executable]) -> list[Executable]:
+    """Return those of a Linux target's libraries, given by source, that it can load.
+
+    Data may hold code for other platforms too, as an npm package does, but not for others alone.
+    """
+    loadable = [
+        library
+        for library in libraries.values()
+        if _fits_cpu(target, library) and library.libc != _other_libc(target)
+    ]
+    if not loadable and not target.is_custom:
+        for source, library in libraries.items():
+            _require_platform(target, library, source)
+    return loadable
 
 
 def _require_script(target: Target, header: bytes, source: str) -> None:

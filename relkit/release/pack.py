@@ -12,6 +12,7 @@ from relkit.release.checkout import Checkout, dirty_files, name_some
 from relkit.release.checksum_files import plan_checksum_files
 from relkit.release.executables import HEADER_SIZE, looks_executable
 from relkit.release.links import ChosenFile, restore_links
+from relkit.release.pack_checks import check_contents, require_distinct
 from relkit.release.packagers import planned_files
 from relkit.release.plan import Job, PathPattern, Plan
 from relkit.release.script import run_script
@@ -23,9 +24,7 @@ from relkit.release.staged import (
     Pack,
     PackRecord,
     StagedFile,
-    check_contents,
     location_in_pack,
-    require_distinct,
     require_own_pack,
     write_hashed,
     write_record,

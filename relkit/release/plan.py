@@ -279,9 +279,18 @@ class Plan:
         return self.all_jobs[0].work_tree
 
     @property
+    def installer_copies(self) -> dict[str, str]:
+        """The second name that release.installer-name gives each installer."""
+        pattern = self.workspace.config.release.installer_name
+        if pattern is None:
+            return {}
+        stem = fill(pattern, self.revision.placeholders)
+        return {names.SHELL_INSTALLER: f"{stem}.sh", names.POWERSHELL_INSTALLER: f"{stem}.ps1"}
+
+    @property
     def own_names(self) -> tuple[str, ...]:
         """The names that are kept for the files that relkit generates."""
-        own = (*names.generated_names(self.revision.name), names.PROVENANCE)
+        own = (*names.generated_names(self.revision.name), names.PROVENANCE, *self.installer_copies.values())
         if self.workspace.config.keyless_signer:
             return (*own, names.TRUSTED_ROOT)
         return own

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,15 +11,16 @@ from relkit import git
 from relkit.config.load import Workspace, load_workspace
 from relkit.config.revision import current_revision
 from relkit.model import names
-from relkit.model.manifest import CHECKSUMS, MANIFEST_LIMIT, Manifest
+from relkit.model.manifest import BINARY, CHECKSUMS, INSTALLED_KINDS, MANIFEST_LIMIT, PLAIN_FILE, Manifest
 from relkit.model.report import Report, Result, Status
 from relkit.release.assemble import Assembled, Circumstances, assemble
 from relkit.release.checkout import name_some
 from relkit.release.code_signatures import read_code
 from relkit.release.codesign import code_files, with_signed_files
-from relkit.release.members import chunks_of, member_differences, members
+from relkit.release.members import UNREADABLE, chunks_of, member_differences, members
 from relkit.release.pack import pack
 from relkit.release.plan import Plan, plan_release
+from relkit.release.signers import configured_trust
 from relkit.release.staged import Pack, write_hashed
 from relkit.system import console
 from relkit.system.errors import CheckError, IncompleteError, RelkitError, UsageError
@@ -49,6 +50,18 @@ class _Released:
     digests: Mapping[str, str]
     """Of SHA256SUMS and of all that it lists."""
 
+    @property
+    def has_trusted_root(self) -> bool:
+        """Whether it ships Sigstore's trusted root."""
+        return self.manifest.trust.keyless is not None and names.TRUSTED_ROOT in self.digests
+
+    @property
+    def built_names(self) -> set[str]:
+        """The files that follow from the commit."""
+        if self.has_trusted_root:
+            return self.digests.keys() - {names.TRUSTED_ROOT}
+        return set(self.digests)
+
     def path(self, name: str) -> Path:
         """Return a file's path, and refuse one that the build, or anything else, has changed."""
         if file_digest(self.paths[name]) != self.digests[name]:
@@ -71,11 +84,11 @@ def reproduce(workspace: Workspace, argument: str, targets: Sequence[str], *, de
             return report + Report((Result("build", Status.UNCHECKED, manifest.commit, detail),))
 
         scratch = scratch_folder(cleanup).resolve()
-        _withhold_credentials(workspace)
         try:
             rebuilt_workspace = _check_out(workspace, manifest.commit, scratch / "source")
         except IncompleteError as error:
             return report + Report((Result("build", Status.UNCHECKED, manifest.commit, str(error)),))
+        _withhold_credentials(workspace)
         revision = current_revision(rebuilt_workspace, manifest.version)
         plan = plan_release(rebuilt_workspace, revision, scratch / "release", targets)
         return report + _rebuild_and_compare(plan, released, scratch)
@@ -122,7 +135,9 @@ def _check_out(workspace: Workspace, commit: str, folder: Path) -> Workspace:
     # Submodules and Git LFS find their servers from this address.
     origin = git.run_git("remote", "get-url", "origin", cwd=top).stdout.decode().strip()
     if origin:
-        git.git("remote", "set-url", "origin", "--", re.sub(r"(?<=https://)[^/@]*@", "", origin), cwd=folder)
+        git.git(
+            "remote", "set-url", "origin", "--", re.sub(r"^(https?://)[^/@]*@", r"\1", origin), cwd=folder
+        )
     git.git("checkout", "--quiet", "--detach", commit, cwd=folder)
     if (folder / ".gitmodules").exists():
         git.git("submodule", "update", "--quiet", "--init", "--recursive", cwd=folder)
@@ -147,36 +162,47 @@ def _rebuild_and_compare(plan: Plan, released: _Released, scratch: Path) -> Repo
 
     plan.out.mkdir()
     try:
-        rebuilt = assemble(plan, packs, _circumstances(released), plan.out)
+        rebuilt = assemble(plan, packs, _circumstances(plan, released), plan.out)
     except RelkitError as error:
         detail = f"the rebuilt files cannot be assembled: {error}"
         return Report((*results, Result("build", Status.UNCHECKED, plan.revision.name, detail)))
     other_tools = _other_tools(released.manifest, rebuilt.manifest)
     results += other_tools
 
-    is_whole = len(packs) == len(plan.all_jobs)
-    compared = _comparable_names(released, rebuilt, is_whole=is_whole)
-    results += _compare(compared, released, rebuilt, plan.out, has_other_tools=bool(other_tools))
-    left = sorted(released.digests.keys() - set(compared))
-    if not left:
-        return Report(tuple(results))
+    compared = _comparable_names(released, rebuilt, is_whole=len(packs) == len(plan.all_jobs))
+    for name in compared:
+        results.append(_compare(name, released, rebuilt, plan.out, has_other_tools=bool(other_tools)))
     if not compared:
         results.append(Result("rebuild", Status.UNCHECKED, plan.revision.name, "no file could be compared"))
-    return Report(tuple(results), not_asked=(f"files that need other targets' builds: {name_some(left)}",))
+    return Report(tuple(results), not_asked=_left_out(released, compared))
 
 
-def _circumstances(released: _Released) -> Circumstances:
-    manifest, trusted_root = released.manifest, None
-    if manifest.trust.keyless and names.TRUSTED_ROOT in released.digests:
-        trusted_root = read_bytes(released.path(names.TRUSTED_ROOT), MANIFEST_LIMIT)
-    return Circumstances(
-        manifest.trust,
-        manifest.repository,
-        manifest.development,
-        manifest.dirty,
-        manifest.private,
-        trusted_root,
+def _left_out(released: _Released, compared: Sequence[str]) -> tuple[str, ...]:
+    notes = []
+    if released.has_trusted_root:
+        notes.append(f"{names.TRUSTED_ROOT}: it is Sigstore's, and is not built from the commit")
+    if left := sorted(released.built_names - set(compared)):
+        notes.append(f"files that need other targets' builds: {name_some(left)}")
+    return tuple(notes)
+
+
+def _circumstances(plan: Plan, released: _Released) -> Circumstances:
+    """Take from the release only what its commit does not decide, or a change there would go unseen."""
+    manifest, project = released.manifest, plan.workspace.config.project
+    circumstances = Circumstances(
+        manifest.trust, project.repository, manifest.development, dirty=False, private=manifest.private
     )
+    if not manifest.development:
+        circumstances = replace(circumstances, trust=configured_trust(plan))
+    # A keyless release spells it in GitHub's own letter case.
+    if manifest.repository.lower() == project.repository.lower():
+        circumstances = replace(circumstances, repository=manifest.repository)
+    if project.private is not None:
+        circumstances = replace(circumstances, private=project.private)
+    if released.has_trusted_root:
+        trusted_root = read_bytes(released.path(names.TRUSTED_ROOT), MANIFEST_LIMIT)
+        circumstances = replace(circumstances, trusted_root=trusted_root)
+    return circumstances
 
 
 def _describe_build(built: Pack, manifest: Manifest) -> Iterator[Result]:
@@ -213,15 +239,17 @@ def _with_released_signatures(built: Pack, released: _Released, folder: Path) ->
     archive, contents = forms[0], forms[0].contents
     rebuilt = code_files(built)
     folder.mkdir(parents=True)
-    if archive.kind == contents.format:
+    if archive.kind == BINARY:
         candidates = dict.fromkeys(rebuilt, released.path(archive.name))
     else:
         by_name = {"/".join(filter(None, [contents.folder, file.path])): file for file in rebuilt}
         candidates = {}
-        for number, (name, _mode, content) in enumerate(members(released.path(archive.name))):
-            if name in by_name:
-                write_hashed(folder / str(number), chunks_of(content))
-                candidates[by_name[name]] = folder / str(number)
+        # An archive that cannot be read gives no signature, and so will differ.
+        with suppress(*UNREADABLE):
+            for number, (name, _mode, content) in enumerate(members(released.path(archive.name))):
+                if name in by_name:
+                    write_hashed(folder / str(number), chunks_of(content))
+                    candidates[by_name[name]] = folder / str(number)
 
     signed = {}
     for file, path in candidates.items():
@@ -234,49 +262,44 @@ def _with_released_signatures(built: Pack, released: _Released, folder: Path) ->
 
 
 def _comparable_names(released: _Released, rebuilt: Assembled, *, is_whole: bool) -> list[str]:
-    """List the files to compare. With a target left out, those that describe all targets must differ."""
+    """List the files to compare, assets first. With a target left out, those that list all must differ."""
+    only_taken = released.digests.keys() - released.built_names
+    assets = [asset.name for asset in rebuilt.manifest.assets if asset.kind != CHECKSUMS]
+    compared = dict.fromkeys(assets)
     if is_whole:
-        return sorted(released.digests.keys() | rebuilt.digests.keys())
-    assets = [asset for asset in rebuilt.manifest.assets if asset.kind != CHECKSUMS]
-    return [asset.name for asset in assets if asset.name != names.TRUSTED_ROOT]
+        compared |= dict.fromkeys(sorted(released.digests.keys() | rebuilt.digests.keys()))
+    return [name for name in compared if name not in only_taken]
 
 
 def _compare(
-    compared: Sequence[str], released: _Released, rebuilt: Assembled, folder: Path, *, has_other_tools: bool
-) -> list[Result]:
-    plain_assets = {asset.name for asset in released.manifest.assets if asset.kind in ("file", "binary")}
-    assets = {asset.name for asset in released.manifest.assets if asset.kind != CHECKSUMS}
-    results, described = [], []
-    for name in compared:
-        if released.digests.get(name) == rebuilt.digests.get(name):
-            results.append(Result("rebuild", Status.PASS, name, _sameness(name, released.manifest)))
-        elif name not in released.digests or name not in rebuilt.digests:
-            side = "release" if name in released.digests else "rebuild"
-            results.append(Result("rebuild", Status.FAIL, name, f"is only in the {side}"))
-        elif differences := member_differences(released.path(name), folder / name):
-            results.append(Result("rebuild", Status.FAIL, name, f"differs in {name_some(differences)}"))
-        elif name in plain_assets or (name in assets and differences is None and not has_other_tools):
-            results.append(Result("rebuild", Status.FAIL, name, "differs"))
-        else:
-            described.append((name, differences))
+    name: str, released: _Released, rebuilt: Assembled, folder: Path, *, has_other_tools: bool
+) -> Result:
+    if name not in rebuilt.digests:
+        return Result("rebuild", Status.FAIL, name, "is only in the release")
+    asset = next((asset for asset in rebuilt.manifest.assets if asset.name == name), None)
+    if rebuilt.digests[name] == released.digests.get(name):
+        if asset and asset.codesigned:
+            return Result(
+                "rebuild", Status.PASS, name, "is the same, with the release's code signatures put in"
+            )
+        return Result("rebuild", Status.PASS, name, "is the same, byte for byte")
+    if name not in released.digests:
+        return Result("rebuild", Status.FAIL, name, "is only in the rebuild")
 
-    # What relkit itself wrote may differ only because an asset does, or because relkit does.
-    has_cause = any(result.status is Status.FAIL for result in results)
-    for name, differences in described:
-        detail = "differs" if differences is None else "differs, though its members are the same"
-        if has_other_tools:
-            detail += "; to tell whether that matters, install the versions that made the release"
-            results.append(Result("rebuild", Status.UNCHECKED, name, detail))
-            continue
-        if has_cause and name not in assets:
-            detail += ", and describes the files above"
-        results.append(Result("rebuild", Status.FAIL, name, detail))
-    return results
+    differences = member_differences(released.path(name), folder / name)
+    detail = "differs"
+    if differences:
+        detail = f"differs in {name_some(differences)}"
+    elif differences is not None:
+        detail = "differs, though its members are the same"
+    elif asset is None or asset.kind == CHECKSUMS:
+        detail = "differs, as it does whenever a file that it describes does"
 
-
-def _sameness(name: str, manifest: Manifest) -> str:
-    if name == names.TRUSTED_ROOT and manifest.trust.keyless:
-        return "is Sigstore's, not built from the commit, and was taken from the release"
-    if any(asset.name == name and asset.codesigned for asset in manifest.assets):
-        return "is the same, with the release's own code signatures put in"
-    return "is the same, byte for byte"
+    # The project's own bytes are the same under any relkit. What relkit adds around them need not be.
+    kind = asset.kind if asset else None
+    is_the_projects = kind == PLAIN_FILE or (kind in INSTALLED_KINDS and differences != [])
+    if has_other_tools and not is_the_projects:
+        return Result(
+            "rebuild", Status.UNCHECKED, name, "differs; install the versions that made the release"
+        )
+    return Result("rebuild", Status.FAIL, name, detail)

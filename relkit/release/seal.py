@@ -40,6 +40,7 @@ def seal(plan: Plan, packs: Sequence[Pack], signers: Signers, dirty: Sequence[st
         development=signers.development,
         dirty=bool(dirty) or any(pack.record.dirty for pack in packs),
         private=_is_private(plan),
+        trusted_root=signers.trusted_root(),
     )
     with atomic_folder(plan.out) as folder:
         # Before a signature reaches a public log for a release that could not be written.
@@ -90,6 +91,8 @@ def _require_fit_for_github(assembled: Assembled, signatures: int) -> None:
 def _is_private(plan: Plan) -> bool:
     """Tell whether the repository is private: as the config says, or else as GitHub tells its own run."""
     project = plan.workspace.config.project
+    if project.private is not None:
+        return project.private
     event_file = os.environ.get("GITHUB_EVENT_PATH")
     own_run = project.repository.lower().endswith(f"/{os.environ.get('GITHUB_REPOSITORY', '').lower()}")
     if not (event_file and own_run):
@@ -137,6 +140,11 @@ def _written_by_relkit(folder: Path, entries: Sequence[Path]) -> set[Path]:
             return False
         if path.name == names.SUMS or names.is_signature(path.name):
             return True
-        return path.name in expected and f"{file_digest(path)}  {path.name}".encode() in sums
+        if path.name not in expected and path.suffix not in (".sh", ".ps1"):
+            return False
+        digest = file_digest(path)
+        # release.json does not list the installers' copies.
+        original = path.name if path.name in expected else f"install{path.suffix}"
+        return sums >= {f"{digest}  {name}".encode() for name in (path.name, original)}
 
     return {path for path, own in zip(entries, parallel_map(is_own, entries), strict=True) if own}

@@ -44,6 +44,14 @@ class Signers:
             return None
         return f"{self.identity.server}/{self.identity.repository}"
 
+    def trusted_root(self) -> bytes | None:
+        """Return the root of the Sigstore that signs, with which the installers check offline."""
+        if self.identity is None:
+            return None
+        from relkit.provenance.keyless_signing import signing_root
+
+        return signing_root()
+
     def signature_files(
         self, sums: bytes, digests: Mapping[str, str], manifest: Manifest
     ) -> dict[str, bytes]:
@@ -78,7 +86,7 @@ def choose_signers(plan: Plan, key_files: Sequence[Path], *, dev: bool) -> Signe
     given = list({key.public: key for key in keys.signing_keys(key_files)}.values())
     if not config.trust.is_set and not given:
         return _development_signers("relkit.toml has no [trust], so ")
-    trusted = [keys.PublicKey.read(plan.workspace.root / path) for path in config.trust.keys]
+    trusted = _trusted_keys(plan)
     _require_listed(given, trusted)
     identity = _identity(plan)
     if trusted and not given:
@@ -86,8 +94,19 @@ def choose_signers(plan: Plan, key_files: Sequence[Path], *, dev: bool) -> Signe
             "[trust] lists keys, but there is none to sign with: pass --key FILE, "
             "put its PEM text in RELKIT_KEY, or pass --dev for a trial build"
         )
-    trust = EmbeddedTrust(keys=tuple(key.pem.decode() for key in trusted), keyless=config.keyless_signer)
-    return Signers(tuple(given), identity, trust, development=False)
+    return Signers(tuple(given), identity, configured_trust(plan), development=False)
+
+
+def configured_trust(plan: Plan) -> EmbeddedTrust:
+    """Return the keys and the workflow of [trust], as the installers hold them."""
+    pem_texts = tuple(key.pem.decode() for key in _trusted_keys(plan))
+    return EmbeddedTrust(keys=pem_texts, keyless=plan.workspace.config.keyless_signer)
+
+
+def _trusted_keys(plan: Plan) -> list["PublicKey"]:
+    from relkit.provenance.keys import PublicKey
+
+    return [PublicKey.read(plan.workspace.root / path) for path in plan.workspace.config.trust.keys]
 
 
 def _development_signers(reason: str) -> Signers:

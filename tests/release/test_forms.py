@@ -38,7 +38,10 @@ def everything(tmp_path_factory):
             "test": ["--is", "{version}"],
             "assets": [{"from": "notes.txt", "to": "notes-{version}.txt"}, "extra/*.pdf"],
         },
-        release={"checksums": ["{name}_{version}_checksums.txt", "{asset}.sha256", "SHA512SUMS"]},
+        release={
+            "checksums": ["{name}_{version}_checksums.txt", "{asset}.sha256", "SHA512SUMS"],
+            "installer-name": "{name}-installer",
+        },
         **{"packages.deb": {}},
         project={"maintainer": "Acme <dev@acme.example>"},
     )
@@ -80,6 +83,19 @@ def test_plan_names_every_file_of_the_release(everything):
         path.name for path in everything.release.iterdir()
     )
     assert {"name": "hello-windows-x64.exe", "kind": "binary", "target": "windows-x64"} in plan["files"]
+
+
+def test_the_installers_keep_their_former_names_and_the_release_can_be_sealed_again(everything):
+    for ending in ("sh", "ps1"):
+        copy, original = (everything.release / f"{stem}.{ending}" for stem in ("hello-installer", "install"))
+        assert copy.read_bytes() == original.read_bytes()
+    everything.relkit("seal", "--key", everything.key).exits(0)
+
+
+def test_a_plus_sign_in_a_version_is_quoted_in_addresses(tmp_path):
+    project = one_target(tmp_path)
+    project.build("--version", "0.17.0-dev.12+abcdef")
+    assert project.manifest["url"].endswith("/download/v0.17.0-dev.12%2Babcdef")
 
 
 def test_plan_builds_nothing_and_leaves_out_install_files_that_no_target_needs(tmp_path):

@@ -2,10 +2,13 @@ import shutil
 
 import pytest
 
-from relkit.release import assemble
+from relkit.model.manifest import EmbeddedTrust
+from relkit.provenance.keys import write_key_pair
+from relkit.release import assemble, signers
 from tests.support.code_signing import PASSWORD, signing_project
 from tests.support.projects import make_project, one_target
 from tests.support.repositories import commit, git, write_files
+from tests.support.sigstore import Sigstore
 
 WRITE_PROGRAM = "./build.sh out/{target}/hello{exe} "
 
@@ -45,6 +48,16 @@ def test_a_file_that_the_commit_does_not_build_fails(tmp_path):
     results = reproduce(project, code=1)
     assert results["planted.txt"] == ("fail", "is only in the release")
     assert results["hello-linux-x64.tar.gz"] == ("fail", "differs in out/planted.txt (only in the release)")
+
+
+def test_installers_that_trust_a_key_which_the_commit_does_not_fail(tmp_path, monkeypatch):
+    project = one_target(tmp_path)
+    write_key_pair(tmp_path / "other.key", tmp_path / "other.pub")
+    pem_texts = (project.public_key.read_text(), (tmp_path / "other.pub").read_text())
+    with monkeypatch.context() as patch:
+        patch.setattr(signers, "configured_trust", lambda plan: EmbeddedTrust(keys=pem_texts))
+        project.build()
+    assert reproduce(project, code=1)["install.sh"][0] == "fail"
 
 
 @pytest.fixture
@@ -132,3 +145,18 @@ def test_a_project_below_the_top_with_a_submodule_reproduces(tmp_path):
 def test_one_file_is_no_release(watched):
     project, _ = watched
     assert "not a whole release" in project.relkit("reproduce", "release/install.sh").exits(2).stderr
+
+
+def test_a_keyless_release_ships_sigstores_root_which_a_rebuild_does_not_vouch_for(tmp_path):
+    project = make_project(tmp_path, trust={"keys": None, "workflow": ".github/workflows/release.yml"})
+    with Sigstore(tmp_path / "sigstore") as sigstore:
+        job = sigstore.job(ref="refs/tags/v1.0.0", commit=project.commit)
+        project.relkit("build", env=job).exits(0)
+    planned = project.relkit("plan", "--format", "json").json["files"]
+    assert {file["name"] for file in planned} == {path.name for path in project.release.iterdir()}
+    root = project.release / "trusted_root.json"
+    assert root.read_text().count("\n") == 1
+    shutil.copy(root, tmp_path / "root.json")
+    project.relkit("verify", "release", "--offline", "--trusted-root", tmp_path / "root.json").exits(0)
+    results = reproduce(project, code=0, env={"RELKIT_SIGSTORE_CONFIG": job["RELKIT_SIGSTORE_CONFIG"]})
+    assert "SHA256SUMS" in results and "trusted_root.json" not in results
