@@ -124,15 +124,17 @@ def _sign_pack(pack: Pack, signer: CodeSigner) -> Pack:
         return pack
     # The commands see copies, so that whatever else they write or change never reaches the pack.
     with TemporaryDirectory(prefix="relkit-") as scratch:
+        # A level down, so that a command can put files of its own beside the folder.
+        folder = Path(scratch, job.name)
         signed = {}
         # Libraries first: Apple's tools expect to find them signed.
         for number, file in enumerate(sorted(files, key=lambda file: file.role == "binaries")):
             # On Windows, a library keeps the signature of its own maker.
             if job.is_for_windows and file.role == "data" and files[file].is_signed:
                 continue
-            signed[file] = _sign_file(pack, file, signer, Path(scratch, str(number)))
-        if signer.after:
-            _run_after(job, signer, Path(scratch), signed)
+            signed[file] = _sign_file(pack, file, signer, folder / str(number))
+        if signer.after and signed:
+            _run_after(job, signer, folder, signed)
         return with_signed_files(pack, signed)
 
 

@@ -24,7 +24,9 @@ def outline(plan: Plan) -> list[OutlinedFile]:
     """List the release's files, in the order in which they are made."""
     config, project = plan.workspace.config, plan.revision.name
     files = _plain_files(plan)
-    files += [OutlinedFile(file.name, file.kind, _only_target(file.jobs)) for _, file in planned_files(plan)]
+    for _, planned in planned_files(plan):
+        target = None if planned.serves_all_targets else _only_target(planned.jobs)
+        files.append(OutlinedFile(planned.name, planned.kind, target))
 
     target_of: dict[tuple[str, ...], str | None] = {(file.name,): file.target for file in files}
     for checksums in plan_checksum_files(plan, [file.name for file in files]):

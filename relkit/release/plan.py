@@ -259,6 +259,8 @@ class PlannedFile:
     kind: str
     jobs: tuple[Job, ...]
     """The jobs whose packs it is made from."""
+    serves_all_targets: bool = False
+    """Whether it belongs to no one target, even in a release that has only one."""
 
 
 @dataclass(frozen=True)

@@ -32,8 +32,8 @@ class ImagePackager:
         image_tag(plan.revision.version)  # Refuses a version before anything is built.
         jobs = tuple(payload.jobs_for(plan, settings))
         return [
-            PlannedFile(_layout_name(plan), IMAGE, jobs),
-            PlannedFile(f"{plan.revision.name}.oci.json", IMAGE_INDEX, jobs),
+            PlannedFile(_layout_name(plan), IMAGE, jobs, serves_all_targets=True),
+            PlannedFile(f"{plan.revision.name}.oci.json", IMAGE_INDEX, jobs, serves_all_targets=True),
         ]
 
     def write(self, file: PlannedFile, packs: Sequence[Pack], plan: Plan, folder: Path) -> Asset:

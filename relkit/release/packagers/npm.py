@@ -41,7 +41,10 @@ class NpmPackager:
             PlannedFile(_file_name(settings.platform_package(payload.target_of(job)), plan), NPM, (job,))
             for job in jobs
         ]
-        return [*planned, PlannedFile(_file_name(settings.name, plan), NPM, tuple(jobs))]
+        return [
+            *planned,
+            PlannedFile(_file_name(settings.name, plan), NPM, tuple(jobs), serves_all_targets=True),
+        ]
 
     def write(self, file: PlannedFile, packs: Sequence[Pack], plan: Plan, folder: Path) -> Asset:
         """Write one package."""
