@@ -198,7 +198,7 @@ def _warn_of_added_files(host: Host, release: VerifiedRelease) -> None:
         listed += f" and {len(added) - 10} more"
     console.warn(
         f"{host.address} also holds {listed}, which {names.SUMS} does not list. Users' `relkit verify` "
-        "fails on a file that nothing has signed: take it out, and list it under build.assets from now on"
+        "fails on any such file but a signature: take it out, and list it under build.assets from now on"
     )
 
 

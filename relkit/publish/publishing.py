@@ -71,20 +71,21 @@ class Publisher:
             )
         if options.to:
             self._check_for_folder(release)
-        elif not options.dry_run:
-            self._releases.api.require_token()
+        else:
+            self._check_for_github(release, dry_run=options.dry_run)
         channel = self._choose_channel(release.version, options)
         is_promoted = options.promote and not options.dry_run
         if channel and is_promoted:
             self._channels.require_access(channel, is_revert=False)
-        if options.to is None:
-            self._warn_if_unfit_for_private(release)
+
         host = self.host(release.manifest.tag, options.to)
         if not options.dry_run and host.awaits_files(release.manifest.commit) and host.can_become_draft():
             # GitHub made the bot's release the latest, which hid whether this is a backport.
             self._channels.take_latest_from(release.version)
-            channel = channel and self._choose_channel(release.version, options)
+            if channel:
+                channel = self._choose_channel(release.version, options)
         release = self._put(host, release, dry_run=options.dry_run)
+
         if channel and is_promoted:
             if self._is_served_by_github:
                 self._published.remember(release)
@@ -113,17 +114,15 @@ class Publisher:
         if self._is_served_by_github:
             console.warn(f"release.url is not set, so the installers download from {manifest.url}")
 
-    def _warn_if_unfit_for_private(self, release: VerifiedRelease) -> None:
+    def _check_for_github(self, release: VerifiedRelease, *, dry_run: bool) -> None:
+        if not dry_run:
+            self._releases.api.require_token()
         manifest = release.manifest
-        if (
-            self._is_served_by_github
-            and manifest.archives
-            and not manifest.private
-            and self._releases.is_private()
-        ):
+        downloads_openly = self._is_served_by_github and manifest.archives and not manifest.private
+        if downloads_openly and self._releases.is_private():
             console.warn(
                 f"{manifest.repository} is private, but the install files were made for a public repository; "
-                "set project.private = true, and seal again"
+                "set project.private = true before you seal"
             )
 
     def _choose_channel(self, version: Version, options: PublishOptions) -> str | None:
