@@ -14,7 +14,8 @@ from pydantic.alias_generators import to_camel
 
 from relkit.model.validation import validate
 from relkit.release.packagers.streams import Member, read_blocks
-from relkit.services.oci import MANIFEST_LIMIT, RegistryClient, mirrors_from_environment
+from relkit.services.docker_login import find_login
+from relkit.services.oci import MANIFEST_LIMIT, RegistryClient, mirrors_from_environment, split_image_name
 from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import MIB, open_regular, read_bytes
 from relkit.system.parsing import parse_json
@@ -114,7 +115,8 @@ class BaseImage:
         tagged_name, _, self.digest = reference.partition("@")
         folder, slash, last = tagged_name.rpartition("/")
         self.name = tagged_name
-        self._client = RegistryClient(folder + slash + last.partition(":")[0], mirrors_from_environment())
+        name = folder + slash + last.partition(":")[0]
+        self._client = RegistryClient(name, mirrors_from_environment(), find_login(split_image_name(name)[0]))
         self._scratch = scratch
         self._top = self._manifest(self.digest)
 

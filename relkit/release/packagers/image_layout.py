@@ -20,11 +20,10 @@ from relkit.release.packagers.streams import Member, flatten, gzip, spooled, tar
 from relkit.release.packagers.versions import image_tag
 from relkit.release.plan import Plan
 from relkit.release.staged import Pack
+from relkit.services.oci import INDEX_TYPE, MANIFEST_TYPE
 from relkit.system import console
 from relkit.system.errors import CheckError
 
-_INDEX = "application/vnd.oci.image.index.v1+json"
-_MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 _CONFIG = "application/vnd.oci.image.config.v1+json"
 _PREFIX = "usr/local"
 # The number that distroless images use.
@@ -65,7 +64,7 @@ class Layout:
         ]
         index = {
             "schemaVersion": 2,
-            "mediaType": _INDEX,
+            "mediaType": INDEX_TYPE,
             "manifests": manifests,
             "annotations": self._labels(),
         }
@@ -74,11 +73,11 @@ class Layout:
             "org.opencontainers.image.ref.name": tag,
             "io.containerd.image.name": f"{self._settings.name}:{tag}",
         }
-        top = self._add_document(_INDEX, index) | {"annotations": names}
+        top = self._add_document(INDEX_TYPE, index) | {"annotations": names}
         return [
             Member.of_bytes("oci-layout", _encoded({"imageLayoutVersion": "1.0.0"})),
             Member.of_bytes(
-                "index.json", _encoded({"schemaVersion": 2, "mediaType": _INDEX, "manifests": [top]})
+                "index.json", _encoded({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": [top]})
             ),
             Member("blobs/", 0o755),
             Member("blobs/sha256/", 0o755),
@@ -105,12 +104,12 @@ class Layout:
         }
         manifest = {
             "schemaVersion": 2,
-            "mediaType": _MANIFEST,
+            "mediaType": MANIFEST_TYPE,
             "config": self._add_document(_CONFIG, config),
             "layers": [self._add(layer.media_type, layer.blob) for layer in layers],
             "annotations": self._labels(),
         }
-        return self._add_document(_MANIFEST, manifest) | {"platform": platform}
+        return self._add_document(MANIFEST_TYPE, manifest) | {"platform": platform}
 
     def _runnable_build(self, builds: Sequence[Pack], base: Base) -> Pack:
         """Return a platform's static build, or else the first that can start on the base."""
