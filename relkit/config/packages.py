@@ -3,12 +3,13 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from relkit.config import package_platforms
 from relkit.config.build import Template
+from relkit.config.channels import LATEST, Channels
 from relkit.config.project import Project
 from relkit.config.section import FolderUrl, Section
 from relkit.model.placeholders import RELEASE_PLACEHOLDERS, TARGET_PLACEHOLDERS, require_known
@@ -63,6 +64,13 @@ def _require_among(spellings: Iterable[str], targets: Sequence[Target]) -> None:
             raise ValueError(f"{spelling} is not among the targets that fit: {choices}")
 
 
+def _store_url(url: str) -> str:
+    if "{" in url:
+        raise ValueError("cannot hold a placeholder")
+    return url
+
+
+StoreUrl = Annotated[FolderUrl, AfterValidator(_store_url)]
 FileNameTemplate = Annotated[str, AfterValidator(_file_name)]
 Source = Annotated[Template, Field(min_length=1)]
 
@@ -203,7 +211,7 @@ class RpmSettings(SystemPackage):
 
 class NpmPackageSettings(PackageFormat):
     name: str = Field(description="The main package's name. Each platform's is this with -TARGET after it.")
-    registry: FolderUrl | None = Field(default=None, description="The registry's address. Default: npm's.")
+    registry: StoreUrl | None = Field(default=None, description="The registry's address. Default: npm's.")
 
     @field_validator("name")
     @classmethod
@@ -232,8 +240,11 @@ class NpmPackageSettings(PackageFormat):
 
 class PypiSettings(PackageFormat):
     name: str = Field(description="The project's name on PyPI.")
-    repository: FolderUrl | None = Field(default=None, description="Where to upload. Default: PyPI.")
-    index: FolderUrl | None = Field(default=None, description="That repository's simple index.")
+    repository: StoreUrl | None = Field(default=None, description="Where to upload. Default: PyPI.")
+    index: StoreUrl | None = Field(default=None, description="That repository's simple index.")
+    user: Annotated[str, Field(pattern=r"^[^:\s]+$")] = Field(
+        default="__token__", description="The user whose password RELKIT_PYPI_TOKEN is."
+    )
     prereleases: tuple[str, ...] = Field(default=(), description="The channels whose prereleases go to PyPI.")
 
     @field_validator("name")
@@ -244,6 +255,12 @@ class PypiSettings(PackageFormat):
         if _as_module(name) in map(_as_module, sys.stdlib_module_names):
             raise ValueError(f"PyPI refuses the name of a module of Python's own; try {name}-bin")
         return name
+
+    @model_validator(mode="after")
+    def _reads_where_it_uploads(self) -> Self:
+        if (self.repository is None) != (self.index is None):
+            raise ValueError("set both repository, where uploads go, and index, where they are read back")
+        return self
 
     @property
     def normalized_name(self) -> str:
@@ -319,6 +336,24 @@ class Packages(Section):
                 table.check(project, targets)
             except ValueError as error:
                 raise ValueError(f"[packages.{key}]: {error}") from error
+
+    def check_channels(self, channels: Channels | None) -> None:
+        """Raise a ValueError unless the stores can follow these channels."""
+        names = [*channels.names, *channels.aliases] if channels else []
+        for name in names:
+            if self.npm and re.fullmatch(r"v?(x|[0-9]+)", name):
+                raise ValueError(
+                    f"[packages.npm]: npm reads {name} as a range of versions; rename the channel"
+                )
+        if self.pypi is None:
+            return
+        choices = [name for name in names if channels and channels.resolve(name) != LATEST]
+        for name in self.pypi.prereleases:
+            if name not in choices:
+                raise ValueError(
+                    f"[packages.pypi]: prereleases names {name!r}, but the channels that take prereleases "
+                    f"are: {', '.join(choices) or 'none, until [channels] lists some'}"
+                )
 
     def sources(self, target: Target) -> tuple[str, ...]:
         """List the paths and globs that a target's pack must hold for its deb and its rpm."""
