@@ -10,7 +10,13 @@ from relkit.audit.checks import PackageCheck
 from relkit.audit.checks.advisory import AdvisoryCheck
 from relkit.audit.checks.hygiene import DuplicateCheck, WildcardCheck
 from relkit.audit.checks.offline import BanCheck, InputCheck, SourceCheck
-from relkit.audit.inputs.discovery import DiscoveredFiles, discover, result_if_empty, without_repeats
+from relkit.audit.inputs.discovery import (
+    DiscoveredFiles,
+    TreeWithInput,
+    discover,
+    result_if_empty,
+    without_repeats,
+)
 from relkit.audit.inputs.resolution import RequirementResolver
 from relkit.audit.inputs.shipped import discover_shipped
 from relkit.audit.judgement import InventoryJudgement
@@ -55,6 +61,8 @@ class AuditRequest:
     osv_url: str
     osv_export_url: str
     deps_dev_url: str
+    standard_input: bytes | None = None
+    """What the path `-` holds."""
 
     def asks_for(self, check: str) -> bool:
         """Tell whether --only leaves a check in."""
@@ -79,7 +87,7 @@ def audit(request: AuditRequest) -> Report:
     if request.shipped:
         found, found_in_base = discover_shipped(policy, request.paths), None
     else:
-        found, found_in_base = _discover(request.paths, policies, base)
+        found, found_in_base = _discover(request, policies, base)
     environments = _read_environments(request.environments)
     inventories = [*resolved(found), *environments]
     changes = None
@@ -116,19 +124,22 @@ def audit(request: AuditRequest) -> Report:
 
 
 def _discover(
-    paths: Sequence[Path], policies: Sequence[PolicyFile], base: BaseRevision | None
+    request: AuditRequest, policies: Sequence[PolicyFile], base: BaseRevision | None
 ) -> tuple[DiscoveredFiles, DiscoveredFiles | None]:
     """Search the work tree, and the base if there is one."""
+    paths, tree = request.paths, DiskTree()
+    if request.standard_input is not None:
+        tree = TreeWithInput(request.standard_input)
 
     def is_excluded(path: Path) -> bool:
         return all(policy.exclusion_of(path) for policy in policies)
 
     if base is None:
-        return discover(paths, DiskTree(), is_excluded), None
+        return discover(paths, tree, is_excluded), None
     in_base = discover(paths, base.tree, lambda path: bool(base.policy.exclusion_of(path)))
     # A change cannot hide the base's files, as by dressing their folder up as a vendored package.
     known = {path: kind for path, kind in in_base.formats.items() if is_inside(path, base.tree.root)}
-    return discover(paths, DiskTree(), is_excluded, known), in_base
+    return discover(paths, tree, is_excluded, known), in_base
 
 
 def _read_environments(folders: Sequence[Path]) -> list[Inventory]:

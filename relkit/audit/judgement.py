@@ -94,6 +94,9 @@ class InventoryJudgement:
                     package.file,
                     package.line,
                     verdict.ids,
+                    title=verdict.title,
+                    score=verdict.score,
+                    group=verdict.group,
                 )
 
     def _about_file(self, check: PackageCheck, status: Status, detail: str) -> Result:

@@ -11,8 +11,11 @@ from pathlib import Path
 from relkit.config.audit import UNSTATED_REGISTRY, AuditPolicy
 from relkit.dependencies.addresses import PackageSource, SourceKind, bare_url, is_under, possible_tokens
 from relkit.dependencies.dependency import Package, matches
-from relkit.dependencies.ecosystems import GO, PYPI
+from relkit.dependencies.ecosystems import GO, NPM, NUGET, PYPI
+from relkit.dependencies.readers.node_settings import NodeRegistries
+from relkit.dependencies.readers.nuget import configured_source
 from relkit.dependencies.readers.python import PythonIndexes, pip_settings
+from relkit.git.tree import DiskTree
 from relkit.system import secrets
 from relkit.system.files import MIB, read_bytes
 
@@ -22,6 +25,16 @@ NOT_PUBLIC = (
 )
 
 _GO_VARIABLES = ("GOPRIVATE", "GONOPROXY", "GONOSUMDB")
+
+
+class _UsersFiles(DiskTree):
+    """The user's own settings, whose links may lead anywhere."""
+
+    def is_file(self, path: Path | str) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113  (this never raises)
+
+    def require_within_repository(self, path: Path) -> None:
+        pass
 
 
 class NamePrivacy:
@@ -40,6 +53,13 @@ class NamePrivacy:
         if package.ecosystem is GO and self._is_private_module(package.name or ""):
             return False
         if package.ecosystem is PYPI and self._has_private_python_index:
+            return False
+        # Most of these lockfiles do not say which registry a package came from.
+        if package.ecosystem is NPM and not all(
+            map(self._is_public_npm, self._node.of_scope(package.name or ""))
+        ):
+            return False
+        if package.ecosystem is NUGET and self._has_private_nuget_source:
             return False
         if package.source not in self._is_public_source:
             self._is_public_source[package.source] = self._serves_public_packages(package.source)
@@ -65,6 +85,25 @@ class NamePrivacy:
     def _has_private_python_index(self) -> bool:
         """A further index in the user's settings is there for packages that the public one lacks."""
         return not self._serves_public_packages(PackageSource.registry(PYPI, "", *user_indexes().extras))
+
+    def _is_public_npm(self, url: str) -> bool:
+        return self._serves_public_packages(PackageSource.registry(NPM, url))
+
+    @cached_property
+    def _node(self) -> NodeRegistries:
+        """The registries that the user's own settings name. One for a scope is there for private packages."""
+        registries, home, files = NodeRegistries(), Path.home(), _UsersFiles()
+        registries.add_npmrc(Path(os.environ.get("NPM_CONFIG_USERCONFIG") or home / ".npmrc"), files)
+        registries.add_classic_yarnrc(home / ".yarnrc", files)
+        registries.add_yarnrc(home / ".yarnrc.yml", files)
+        registries.add_bunfig(home / ".bunfig.toml", files)
+        return registries
+
+    @cached_property
+    def _has_private_nuget_source(self) -> bool:
+        folder = Path(os.environ.get("APPDATA") or Path.home() / ".nuget")
+        source = configured_source([folder / "NuGet" / "NuGet.Config"], _UsersFiles())
+        return not all(self._is_mirror(url) for url in source.urls if "://" in url)
 
     def _is_private_module(self, module: str) -> bool:
         """Match as Go does: each pattern against as many of the path's first elements as it has."""

@@ -1,5 +1,6 @@
 """relkit audit"""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import click
 
 from relkit.audit.gate import CHECKS, AuditRequest, audit
 from relkit.cli.reporting import finish, format_option
+from relkit.dependencies.formats import STANDARD_INPUT
+from relkit.git.tree import FILE_LIMIT
 from relkit.system.files import absolute
 from relkit.system.urls import is_secure
 
@@ -33,7 +36,9 @@ def _address_option(
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.argument(
+    "paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path)
+)
 @click.option("--base", metavar="REF", help="Fail only on what was brought in since this commit.")
 @click.option(
     "--shipped", is_flag=True, help="Audit only what the release ships. PATH may be its sealed SBOM."
@@ -86,7 +91,8 @@ def command(
 ) -> None:
     """Check dependencies for advisories, licences, sources and bans, by [audit] in relkit.toml.
 
-    Each PATH is a lockfile, a CycloneDX SBOM, or a folder to search; the default is this folder.
+    Each PATH is a lockfile, an SBOM, a Go or Rust program, a folder to search, or - for requirements
+    on standard input. The default is this folder.
     No code of the project or of its dependencies is run.
 
     \b
@@ -107,6 +113,9 @@ def command(
         raise click.UsageError("--shipped cannot go with --base: a release is judged whole")
     if not (paths or environments or shipped):
         paths = (Path(),)
+    standard_input = None
+    if Path(STANDARD_INPUT) in paths:
+        standard_input = sys.stdin.buffer.read(FILE_LIMIT + 1)
     request = AuditRequest(
         paths=tuple(dict.fromkeys(map(_located, paths))),
         environments=tuple(dict.fromkeys(map(absolute, environments))),
@@ -120,6 +129,7 @@ def command(
         osv_url=osv_url,
         osv_export_url=osv_export_url,
         deps_dev_url=deps_dev_url,
+        standard_input=standard_input,
     )
     finish(audit(request), report_format)
 

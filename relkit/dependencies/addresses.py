@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from urllib.parse import parse_qsl, unquote
 
 from relkit.dependencies.ecosystems import Ecosystem
@@ -16,6 +17,7 @@ _ADDRESS_IN_TEXT = re.compile(r"\b[a-zA-Z+]{2,20}://[^\s'\"<>]*[^\s'\"<>.,;:)]")
 # Any other part of a registry's path may be a token, and nothing tells a token from a name.
 _USUAL_PATH_WORDS = re.compile(
     r"|api|v\d|simple|index|pypi|python|npm|cargo|crates|registry|repository|artifactory|packages|files|whl"
+    r"|gems|nuget|maven2|index\.json"
 )
 _SHORTEST_TOKEN = 6
 
@@ -48,6 +50,7 @@ class PackageSource:
     """The branch, tag or commit that was asked for."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def registry(cls, ecosystem: Ecosystem, url: str, *extra_urls: str) -> "PackageSource":
         """Describe a registry. An empty address stands for the public one."""
         first, *others = dict.fromkeys(_registry_url(ecosystem, address) for address in (url, *extra_urls))
@@ -186,7 +189,7 @@ def _registry_url(ecosystem: Ecosystem, url: str) -> str:
         return ""
     # Only an empty address means the public registry, so one that is all query must not become empty.
     address = bare_url(url) or "?"
-    if address.lower() in (ecosystem.public_registry, ecosystem.public_index):
+    if ecosystem.is_public(address.lower()):
         return ""
     return address
 

@@ -69,6 +69,8 @@ class Skipped:
     requirement: str | None = None
     """A Python requirement that pip could resolve."""
     wanted: Wanted = field(default_factory=Wanted)
+    has_database: bool = True
+    """False where no advisory database covers its ecosystem, so that no lockfile would help."""
 
     @property
     def subject(self) -> str:

@@ -7,8 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 from urllib.parse import quote
 
+from relkit.dependencies.version_order import composer_version, gem_version, maven_version, nuget_version
+
 LONGEST_VERSION = 256
 
+_YARNS_ALIAS_OF_NPM = "https://registry.yarnpkg.com"
+_PYTHON_BUILD = re.compile(r"\+|(?<=\d)(?:-\d+|[-.~])?(?:ubuntu|build|deb|dfsg|nmu)")
 _PYTHON_SEPARATORS = re.compile(r"[-_.]+")
 
 
@@ -27,7 +31,15 @@ class Ecosystem:
         """Return the one spelling of a package's name."""
         if self is PYPI:
             return _PYTHON_SEPARATORS.sub("-", package).lower()
+        if self is PACKAGIST:
+            return package.lower()
         return package
+
+    def identity(self, package: str) -> str:
+        """Return what all names of one package share. OSV's API wants NuGet's as their authors spell them."""
+        if self is NUGET:
+            return package.lower()
+        return self.canonical(package)
 
     def purl(self, package: str, version: str | None = None) -> str:
         """Return a package's URL. PackageURL would lower its case, and JSONStream is not jsonstream."""
@@ -52,7 +64,15 @@ class Ecosystem:
             return f"{self.public_registry}/simple"
         if self is CARGO:
             return "sparse+" + self.public_registry.replace("://", "://index.")
+        if self is NUGET:
+            return self.public_registry.replace("://www.", "://api.") + "/v3/index.json"
         return self.public_registry
+
+    def is_public(self, url: str) -> bool:
+        """Tell whether an address is one of the public registry's."""
+        return url in (self.public_registry, self.public_index) or (
+            self is NPM and url == _YARNS_ALIAS_OF_NPM
+        )
 
 
 @cache
@@ -66,14 +86,15 @@ def version_key(ecosystem: Ecosystem, version: str) -> Any:
         return None
 
 
+def python_release(version: str) -> str:
+    """Return the release behind a build such as 2.0.1+cpu or 0.23ubuntu1, which has the same faults."""
+    return _PYTHON_BUILD.split(version, maxsplit=1)[0]
+
+
 def _python_version(version: str) -> Any:
     from packaging.version import Version
 
-    parsed = Version(version)
-    # A local build, such as 2.0.1+cpu, has the faults of the release that it was made from.
-    if parsed.local:
-        return Version(parsed.public)
-    return parsed
+    return Version(python_release(version))
 
 
 def _semantic_version(version: str) -> Any:
@@ -86,7 +107,10 @@ PYPI = Ecosystem("PyPI", "pypi", "pypi", _python_version)
 CARGO = Ecosystem("crates.io", "cargo", "cargo", _semantic_version)
 NPM = Ecosystem("npm", "npm", "npm", _semantic_version)
 GO = Ecosystem("Go", "golang", "go", _semantic_version)
-MAVEN = Ecosystem("Maven", "maven", "maven")
+MAVEN = Ecosystem("Maven", "maven", "maven", maven_version)
+RUBYGEMS = Ecosystem("RubyGems", "gem", "rubygems", gem_version)
+NUGET = Ecosystem("NuGet", "nuget", "nuget", nuget_version)
+PACKAGIST = Ecosystem("Packagist", "composer", None, composer_version)
 
 BY_PURL_TYPE = {
     ecosystem.purl_type: ecosystem
@@ -95,11 +119,11 @@ BY_PURL_TYPE = {
         CARGO,
         NPM,
         GO,
-        # The rest are met only in SBOMs.
         MAVEN,
-        Ecosystem("RubyGems", "gem", "rubygems"),
-        Ecosystem("NuGet", "nuget", "nuget"),
-        Ecosystem("Packagist", "composer"),
+        RUBYGEMS,
+        NUGET,
+        PACKAGIST,
+        # These are met only in SBOMs.
         Ecosystem("Hex", "hex"),
         Ecosystem("Pub", "pub"),
     )

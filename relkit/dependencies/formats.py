@@ -1,5 +1,6 @@
 """Every format that relkit knows: which one a file has, and reading it."""
 
+import codecs
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -11,16 +12,29 @@ from relkit.dependencies.addresses import without_tokens
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.readers import (
     FileFormat,
+    bun,
+    bundler,
     cargo,
+    composer,
     cyclonedx,
     go,
+    gradle,
+    node,
     npm,
+    nuget,
+    pdm,
+    pipenv,
+    pnpm,
     poetry,
+    program,
     pylock,
     pyproject,
     requirements,
+    setuptools,
+    spdx,
     unsupported,
     uv,
+    yarn,
 )
 from relkit.dependencies.shape import reading
 from relkit.git.tree import CommitTree, Tree
@@ -29,21 +43,36 @@ from relkit.system.files import MIB, label, open_regular
 
 # Where two formats claim a file, the first has it.
 FORMATS = (
+    *bun.FORMATS,
+    *bundler.FORMATS,
     *cargo.FORMATS,
+    *composer.FORMATS,
     *cyclonedx.FORMATS,
     *go.FORMATS,
+    *gradle.FORMATS,
+    *node.FORMATS,
     *npm.FORMATS,
+    *nuget.FORMATS,
+    *pdm.FORMATS,
+    *pipenv.FORMATS,
+    *pnpm.FORMATS,
     *poetry.FORMATS,
+    *program.FORMATS,
     *pylock.FORMATS,
     *pyproject.FORMATS,
     *requirements.FORMATS,
+    *setuptools.FORMATS,
+    *spdx.FORMATS,
     *uv.FORMATS,
+    *yarn.FORMATS,
     *unsupported.FORMATS,
 )
 
 LOOKALIKE_LIMIT = MIB
+STANDARD_INPUT = "-"
 
 _INSTALLED = {"node_modules", "site-packages"}
+_COMPOSERS_LIST = ("vendor", "composer", "installed.json")
 _ANY_NAME = re.compile("|".join(f"(?P<f{number}>{kind.names})" for number, kind in enumerate(FORMATS)))
 _BY_FOLDER = [(re.compile(kind.folder_names), kind) for kind in FORMATS if kind.folder_names]
 
@@ -60,12 +89,18 @@ def format_of(path: Path) -> FileFormat | None:
 def format_of_named(path: Path, tree: Tree) -> FileFormat | None:
     """Return the format of a file that the user pointed at, whose name may be anything."""
     suffix = path.suffix.lower()
+    if path.name == STANDARD_INPUT:
+        suffix = _suffix_of_input(path, tree)
     by_suffix = next((kind for kind in FORMATS if suffix in kind.named_suffixes), None)
     by_name = format_of(path)
     # Who names requirements.in means its lines, and not a lockfile that was made from it.
     if by_name and not (suffix == ".in" and by_suffix):
         return by_name
-    return by_suffix or dict(_lookalikes([path], tree)).get(path)
+    if by_suffix:
+        return by_suffix
+    start = _start_of(path, tree)
+    by_magic = next((kind for kind in FORMATS if start.startswith(kind.named_magic)), None)
+    return by_magic or dict(_lookalikes([path], tree)).get(path)
 
 
 def recognise(paths: Iterable[Path], tree: Tree) -> dict[Path, FileFormat]:
@@ -84,6 +119,7 @@ def own_files(folder: Path, files: list[Path]) -> Iterator[Path]:
     """Leave out the files of installed or vendored packages, which their project's lockfile covers."""
     crates = {path.parent for path in files if path.name == "Cargo.toml"}
     vendored = crates & {path.parent for path in files if path.name == ".cargo-checksum.json"}
+    vendored |= {path.parents[1] for path in files if path.parts[-3:] == _COMPOSERS_LIST}
     depth = len(folder.parts)
     for path in files:
         is_vendored = vendored and not vendored.isdisjoint(path.parents)
@@ -105,7 +141,7 @@ def read_inventory(path: Path, kind: FileFormat | None, tree: Tree) -> Inventory
         what = "format"
         if kind and kind.is_manifest:
             what = "manifest with no lockfile"
-        raise InputError(f"{label(path)}: relkit cannot read this {what}; give it a CycloneDX SBOM instead")
+        raise InputError(f"{label(path)}: relkit cannot read this {what}; give it an SBOM instead")
     try:
         with reading(label(path)):
             return kind.read(path, tree)
@@ -120,6 +156,14 @@ def read_or_skip(path: Path, kind: FileFormat | None, tree: Tree) -> Inventory:
     except InputError as error:
         file = label(path)
         return Inventory(file, skipped=(Skipped(str(error).removeprefix(f"{file}: "), file),))
+
+
+def _suffix_of_input(path: Path, tree: Tree) -> str:
+    """Standard input holds an SBOM or requirements."""
+    with suppress(InputError):
+        if tree.read(path).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{"):
+            return ".json"
+    return ".txt"
 
 
 def _lookalikes(paths: list[Path], tree: Tree) -> Iterator[tuple[Path, FileFormat]]:

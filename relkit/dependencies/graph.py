@@ -74,9 +74,9 @@ class LockGraph:
         else:
             self._shipped_roots.add(key)
 
-    def add_missing(self, name: str) -> str:
+    def add_missing(self, name: str, key: str = "") -> str:
         """Add a package that an edge names and the file does not hold, and return its key."""
-        key = f"\0missing {name}"
+        key = key or f"\0missing {name}"
         self.add_package(key, Skipped(_NOT_HELD, self._file, None, self._ecosystem, name), None)
         return key
 

@@ -33,8 +33,8 @@ class _Lockfile:
         """All its packages and members."""
         entries: dict[str, list[Package | str]] = defaultdict(list)
         for package in self.inventory.packages:
-            if package.name and len(entries[package.name]) < MOST_ENTRIES_OF_A_NAME:
-                entries[package.name].append(package)
+            if package.name and len(same_name := entries[_name_of(package)]) < MOST_ENTRIES_OF_A_NAME:
+                same_name.append(package)
         for member in self.inventory.members:
             entries[member].append(member)
         return entries
@@ -57,7 +57,7 @@ class _LockedProject:
 
     def entries_for(self, requirement: Skipped) -> Sequence[Package | str]:
         """List what the requirement is locked to. A copy that only another package needs does not count."""
-        inventory, name = self.lockfile.inventory, requirement.name or ""
+        inventory, name = self.lockfile.inventory, _name_of(requirement)
         if self.member and self.member in inventory.chosen and not requirement.wanted.for_build:
             entries = inventory.chosen[self.member].get(name, [])
         else:
@@ -128,6 +128,9 @@ class ManifestComparison:
         if path.parent.name.lower() == "requirements":
             project = path.parent.parent
             self._by_folder[project, kind.family].append(_Lockfile(project, inventory))
+        if path.parts[-3:-1] == ("gradle", "dependency-locks"):
+            project = path.parents[2]
+            self._by_folder[project, kind.family].append(_Lockfile(project, inventory))
 
     def _is_reported_elsewhere(self, path: Path, kind: FileFormat) -> bool:
         if (path.parent, kind.family) in self._excluded:
@@ -175,6 +178,12 @@ def with_overrides(inventory: Inventory, overrides: Iterable[Skipped], *, replac
     if not replace_wanted:
         return inventory
     return replace(inventory, overridden=frozenset(override.name or "" for override in overrides))
+
+
+def _name_of(package: Package) -> str:
+    if package.ecosystem and package.name:
+        return package.ecosystem.identity(package.name)
+    return package.name or ""
 
 
 def _is_unreadable(inventory: Inventory) -> bool:

@@ -8,12 +8,14 @@ import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from relkit.config.load import Workspace
 from relkit.dependencies.addresses import PUBLIC_REGISTRY, SourceKind, is_under, printable_repository
+from relkit.dependencies.built import BuiltPrograms
 from relkit.dependencies.dependency import Dependency, Inventory, matches
 from relkit.dependencies.readers import cyclonedx
 from relkit.dependencies.release_locks import ReleaseFiles, release_files
@@ -34,15 +36,28 @@ _MOST_NAMED = 5
 
 
 def release_sbom(
-    workspace: Workspace, *, version: str, commit: str, environments: Sequence[bytes] = ()
+    workspace: Workspace,
+    *,
+    version: str,
+    commit: str,
+    environments: Sequence[bytes] = (),
+    programs: Sequence[Path] = (),
 ) -> bytes:
-    """Write the SBOM, with no project code and no network. `environments` are from `describe_environment`."""
+    """Write the SBOM, with no project code and no network.
+
+    `environments` are from `describe_environment`. `programs` are the staged files that may be programs.
+    """
     files = release_files(workspace.root, workspace.config)
-    lockfiles = list(files.lockfiles.values())
+    built = BuiltPrograms.read(programs)
+    lockfiles = [built.corrected(lockfile) for lockfile in files.lockfiles.values()]
     lockfiles += [Inventory(rest.file, skipped=rest.skipped) for rest in files.manifests.values()]
     _say_which_lockfiles(files, absolute(workspace.root))
     inventories = lockfiles + _read_environments(workspace, environments)
     shipped = _shipped(lockfiles, inventories)
+    # What a program holds has shipped, whatever a lockfile marks it.
+    for package in built.dependencies:
+        shipped[package.purl].append(package)
+    inventories += built.inventories
     licenses = _licenses(workspace, inventories)
     private = _private_purls(workspace, shipped)
     _warn_of_other_registries(workspace, [shipped[purl][0] for purl in shipped.keys() - private])
@@ -53,13 +68,19 @@ def release_sbom(
         refs[purl] = f"private-{number}"
         components.append(_private_component(refs[purl]))
 
+    # With no purl, an audit of the SBOM reports these as unchecked.
+    components += [{"type": "application", "name": name} for name in built.unreadable]
+
     root = _root(workspace, version, commit)
     document: Json = {
         "metadata": {"tools": {"components": [{"type": "application", "name": "relkit"}]}, "component": root},
         "components": components,
         "dependencies": _graph(root["bom-ref"], inventories, refs),
     }
-    if aggregate := _aggregate(inventories, shipped):
+    aggregate = _aggregate(inventories, shipped)
+    if built.unreadable:
+        aggregate = "incomplete"
+    if aggregate:
         document["compositions"] = [{"aggregate": aggregate, "assemblies": [root["bom-ref"]]}]
     serial = uuid.uuid5(uuid.NAMESPACE_URL, json.dumps(document))
     header = {"bomFormat": "CycloneDX", "specVersion": "1.6", "serialNumber": serial.urn, "version": 1}
@@ -90,10 +111,15 @@ def _read_environments(workspace: Workspace, environments: Sequence[bytes]) -> l
         raise InputError("the packs do not describe what [sbom] asks for; run `relkit pack` again")
     source = "the environment that a pack describes"
     with reading(source):
-        return [cyclonedx.parse(data, source) for data in sorted(set(environments))]
+        described = [cyclonedx.parse(data, source) for data in sorted(set(environments))]
+    # Only a program itself can show what is linked into it.
+    return [
+        replace(found, dependencies=tuple(replace(package, linked=None) for package in found.dependencies))
+        for found in described
+    ]
 
 
-def _shipped(lockfiles: list[Inventory], inventories: list[Inventory]) -> Copies:
+def _shipped(lockfiles: list[Inventory], inventories: list[Inventory]) -> dict[str, list[Dependency]]:
     """What the lockfiles hold only for development is left out of an environment too."""
     locked = [dependency for lockfile in lockfiles for dependency in lockfile.dependencies]
     only_for_development = {dependency.purl for dependency in locked}
@@ -195,11 +221,23 @@ def _component(copies: list[Dependency], declared_license: str | None) -> Json:
         "licenses": _license_choices(declared_license),
         "hashes": _hashes(digest for copy in copies for digest in copy.hashes),
         "externalReferences": references,
+        "properties": _properties(copies),
     }
-    # This tells a later audit of the SBOM that the name is no secret. An environment states no source.
-    if {copy.source for copy in copies if copy.source.kind is not SourceKind.UNSTATED} == {PUBLIC_REGISTRY}:
-        component["properties"] = [cyclonedx.FROM_PUBLIC_REGISTRY]
     return _without_empty(component)
+
+
+def _properties(copies: list[Dependency]) -> list[dict[str, str]]:
+    """Tell a later audit of the SBOM what a purl cannot."""
+    properties = []
+    # Then the name is no secret. An environment states no source.
+    if {copy.source for copy in copies if copy.source.kind is not SourceKind.UNSTATED} == {PUBLIC_REGISTRY}:
+        properties.append(cyclonedx.FROM_PUBLIC_REGISTRY)
+    if all(copy.is_minimum for copy in copies):
+        properties.append(cyclonedx.MINIMUM_VERSION)
+    # The last copy is the programs', if they hold the package.
+    if linked := copies[-1].linked:
+        properties.append({"name": cyclonedx.LINKED_PACKAGES, "value": " ".join(sorted(linked))})
+    return properties
 
 
 def _private_component(ref: str) -> Json:

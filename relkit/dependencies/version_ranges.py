@@ -4,14 +4,37 @@ import operator
 import re
 from typing import Any
 
-from relkit.dependencies.ecosystems import CARGO, PYPI, Ecosystem, version_key
+from relkit.dependencies.ecosystems import (
+    CARGO,
+    MAVEN,
+    NUGET,
+    PACKAGIST,
+    PYPI,
+    RUBYGEMS,
+    Ecosystem,
+    version_key,
+)
 
 LONGEST_RANGE = 1000
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 _SEMVER_TERM = re.compile(
     r"(?P<sign>\^|~>?|[<>]?=?)\s*v?(?P<numbers>\d{1,20}(?:\.\d{1,20}){0,2})(?P<wildcards>(?:\.[xX*]){0,2})"
     r"(?P<prerelease>-[\w.-]+)?(?:\+[\w.-]+)?(?:[,\s]+|$)"
+)
+_CONSTRAINT = re.compile(
+    r"(?P<sign>\^|~>?|[<>=!]=|[<>=])?\s*+v?(?P<numbers>\d{1,20}(?:\.\d{1,20})*+)(?P<rest>[\w.*-]*+)(?:[,\s]++|$)"
+)
+_INTERVAL = re.compile(
+    r"(?P<opening>[\[(\]])(?P<lower>[\w.-]*+)(?:,(?P<upper>[\w.-]*+))?(?P<closing>[\])\[])"
 )
 _HYPHEN_RANGE = re.compile(r"(\S+)\s+-\s+(\S+)")
 _POETRY_TERM = re.compile(r"(\^|~=?|[<>!=]*)\s*(\d[\w.*+!-]*)")
@@ -25,7 +48,15 @@ def admits(ecosystem: Ecosystem, wanted: str, version: str) -> bool:
     if ecosystem is PYPI:
         return any(_python_admits(specifiers, version) for specifiers in alternatives)
     locked = version_key(ecosystem, version)
-    return locked is None or any(_semver_admits(ecosystem, terms, locked) for terms in alternatives)
+    if locked is None:
+        return True
+    if ecosystem in (RUBYGEMS, PACKAGIST):
+        return any(
+            _constraints_admit(ecosystem, terms, version) for terms in wanted.split("|") if terms.strip()
+        )
+    if ecosystem in (MAVEN, NUGET):
+        return _interval_admits(ecosystem, wanted.strip(), locked)
+    return any(_semver_admits(ecosystem, terms, locked) for terms in alternatives)
 
 
 def from_poetry(constraint: str) -> str:
@@ -57,6 +88,58 @@ def _python_admits(specifiers: str, version: str) -> bool:
         return SpecifierSet(specifiers).contains(version, prereleases=True)
     except ValueError:
         return False
+
+
+def _constraints_admit(ecosystem: Ecosystem, terms: str, version: str) -> bool:
+    """The syntax that Bundler and Composer share. Composer's `@beta` and `as 1.0` bear on no range."""
+    terms = re.sub(r"@\w+| as .*", "", terms).strip()
+    if " - " in terms:
+        # Composer takes an upper bound such as 2.0 to mean all of 2.0.*, so only the lower is compared.
+        terms = f">={terms.partition(' - ')[0]}"
+    parsed = list(_CONSTRAINT.finditer(terms))
+    if "".join(term[0] for term in parsed) != terms:
+        return True
+    return all(_meets_constraint(ecosystem, term, version) for term in parsed)
+
+
+def _meets_constraint(ecosystem: Ecosystem, term: re.Match[str], version: str) -> bool:
+    sign, numbers = term["sign"] or "=", _numbers(term["numbers"])
+    locked_numbers = [*_numbers(re.findall(r"\d{1,20}(?:\.\d{1,20})*", version)[0]), 0, 0, 0]
+    if term["rest"].startswith((".*", ".x")):
+        return sign != "=" or locked_numbers[: len(numbers)] == numbers
+    bound = term["numbers"] + term["rest"]
+    # To Composer, a lower bound takes in its own prereleases.
+    if ecosystem is PACKAGIST and sign in (">=", "^", "~") and not term["rest"]:
+        bound += "-dev"
+    locked, limit = version_key(ecosystem, version), version_key(ecosystem, bound)
+    if limit is None:
+        return True
+    if sign in _COMPARISONS:
+        return bool(_COMPARISONS[sign](locked, limit))
+    fixed = max(1, len(numbers) - 1)
+    if sign == "^":
+        fixed = _fixed_numbers(sign, numbers)
+    return locked >= limit and locked_numbers[:fixed] == numbers[:fixed]
+
+
+def _interval_admits(ecosystem: Ecosystem, wanted: str, locked: Any) -> bool:
+    """Given a lone version, NuGet takes just that one, and Gradle the highest that anything asks for."""
+    if re.search(r"[$*+!]|latest", wanted):
+        return True
+    interval = _INTERVAL.fullmatch(wanted.replace(" ", ""))
+    if interval is None and ecosystem is NUGET:
+        bounds = [("=", wanted)]
+    elif interval is None:
+        bounds = [(">=", wanted)]
+    elif interval["upper"] is None:
+        bounds = [("=", interval["lower"])]
+    else:
+        bounds = [
+            ({"[": ">="}.get(interval["opening"], ">"), interval["lower"]),
+            ({"]": "<="}.get(interval["closing"], "<"), interval["upper"]),
+        ]
+    limits = [(sign, version_key(ecosystem, bound)) for sign, bound in bounds]
+    return all(limit is None or _COMPARISONS[sign](locked, limit) for sign, limit in limits)
 
 
 def _semver_admits(ecosystem: Ecosystem, terms: str, locked: Any) -> bool:

@@ -16,28 +16,35 @@ from relkit.system.secrets import scrub
 # Code scanning rejects a run that has more.
 RESULT_LIMIT = 25_000
 
-_LEVELS = {Status.FAIL: "error", Status.UNCHECKED: "error", Status.WARN: "warning", Status.IGNORED: "note"}
-_RULES = {
-    "pin": "Actions and images are pinned to a commit or a digest",
-    "checksum": "Files match their checksums",
-    "signature": "The release is signed by a trusted signer",
-    "provenance": "The release has trusted provenance",
-    "advisory": "Dependencies have no known advisories",
-    "license": "Dependencies have allowed licences",
-    "source": "Dependencies come from allowed sources",
-    "ban": "No dependency is banned",
+# Code scanning opens an alert for a suppressed result too, so what is waived is left out.
+_LEVELS = {Status.FAIL: "error", Status.UNCHECKED: "error", Status.WARN: "warning"}
+# A rule's description is the title of its alerts, so it says what is wrong.
+_TITLES = {
+    "pin": "An action or image is not known to be pinned",
+    "checksum": "A file is not known to match its checksum",
+    "signature": "The release has no trusted signature",
+    "provenance": "The release has no trusted provenance",
+    "advisory": "A dependency could not be checked for advisories",
+    "license": "A dependency's licence is not known to be allowed",
+    "source": "A dependency's source is not known to be allowed",
+    "ban": "A dependency is banned",
+    "yanked": "A dependency's version is yanked, or could not be looked up",
+    "duplicate": "A dependency is locked at several versions",
+    "wildcard": "A requirement admits any version",
+    "input": "Dependencies could not be audited",
+    "policy": "An ignore is expired or unused",
 }
 _HELP = "The message names the cause. `Not checked` means that the check could not run, which is not a pass."
 
+Json = dict[str, Any]
+
 
 def render_sarif(report: Report) -> str:
-    """Render the findings for code scanning. Passes are left out."""
+    """Render the findings for code scanning. Passes and waived results are left out."""
     shown = findings(report, RESULT_LIMIT, _LEVELS)
-    checks = dict.fromkeys(result.check for result in (*report.results, *shown))
+    driver = {"name": "relkit", "version": version("relkit"), "rules": _rules(shown)}
     run = {
-        "tool": {
-            "driver": {"name": "relkit", "version": version("relkit"), "rules": list(map(_rule, checks))}
-        },
+        "tool": {"driver": driver},
         # Code scanning drops every result of a run that calls itself unsuccessful.
         "invocations": [
             {
@@ -55,18 +62,35 @@ def render_sarif(report: Report) -> str:
     )
 
 
-def _rule(check: str) -> dict[str, Any]:
-    description = {"text": _RULES.get(check, f"relkit's {check} check passes")}
-    return {
-        "id": check,
-        "shortDescription": description,
-        "fullDescription": description,
-        "help": {"text": _HELP},
-        "properties": {"tags": ["security"]},
-    }
+def _is_advisory(result: Result) -> bool:
+    return result.check == "advisory" and bool(result.ids)
 
 
-def _results(results: list[Result]) -> Iterator[dict[str, Any]]:
+def _rule_id(result: Result) -> str:
+    if _is_advisory(result):
+        return result.ids[0]
+    return result.check
+
+
+def _rules(results: list[Result]) -> list[Json]:
+    """Return a rule for each advisory and for each other check. An advisory has its highest score."""
+    worst = {_rule_id(result): result for result in sorted(results, key=lambda result: result.score or 0)}
+    return [_rule(worst[identifier]) for identifier in sorted(worst)]
+
+
+def _rule(result: Result) -> Json:
+    title = _TITLES.get(result.check, f"relkit's {result.check} check did not pass")
+    rule: Json = {"id": _rule_id(result), "help": {"text": _HELP}, "properties": {"tags": ["security"]}}
+    if _is_advisory(result):
+        title = ": ".join(filter(None, (result.ids[0], result.title)))
+        rule["helpUri"] = f"https://osv.dev/vulnerability/{_quote(result.ids[0], safe='')}"
+        rule["help"] = {"text": f"See {rule['helpUri']}. Its ids: {', '.join(result.ids)}."}
+    if result.score is not None:
+        rule["properties"]["security-severity"] = f"{result.score:.1f}"
+    return rule | {"shortDescription": {"text": title}, "fullDescription": {"text": title}}
+
+
+def _results(results: list[Result]) -> Iterator[Json]:
     uris = {file: _uri(file) for file in {result.file for result in results} if file}
     seen: Counter[str] = Counter()
     for result in results:
@@ -78,22 +102,22 @@ def _results(results: list[Result]) -> Iterator[dict[str, Any]]:
         ).hexdigest()
         seen[identity] += 1
         place = {"artifactLocation": {"uri": uri}, "region": {"startLine": result.line or 1}}
-        suppression = {"kind": "external", "justification": result.detail}
         yield {
-            "ruleId": result.check,
+            "ruleId": _rule_id(result),
             "level": _LEVELS[result.status],
             # In SARIF, [text](target) is a link.
             "message": {"text": alert(result).replace("](", "] (")},
             "locations": [{"physicalLocation": place}],
             "partialFingerprints": {"primaryLocationLineHash": f"{identity[:16]}:{seen[identity]}"},
             "properties": {"status": result.status, "subject": result.subject, "ids": result.ids},
-            **({"suppressions": [suppression]} if result.status is Status.IGNORED else {}),
         }
 
 
 def _uri(file: str) -> str:
     path = Path(from_repository_top(file))
-    return path.as_uri() if path.is_absolute() else _quote(path.as_posix(), safe="/")
+    if path.is_absolute():
+        return path.as_uri()
+    return _quote(path.as_posix(), safe="/")
 
 
 def _quote(text: str, *, safe: str) -> str:

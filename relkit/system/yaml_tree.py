@@ -4,6 +4,7 @@ It is built from the parser's events, as `yaml.compose` sets no limits: deep nes
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,7 @@ SIZE_LIMIT = 2 * MIB
 ALIAS_LIMIT = 2 * MIB
 DEPTH_LIMIT = 100
 NODE_LIMIT = 250_000
+PLAIN_NODE_LIMIT = 5_000_000
 
 COMPUTED_KEY = "${{"
 """Stands for every key that is an expression, or is not text."""
@@ -47,14 +49,28 @@ def yaml_text(data: bytes, source: str) -> str:
 
 def parse_yaml(text: str, source: str) -> list[Node]:
     """Parse the documents of a file."""
-    try:
+    with _naming_errors(source):
         return _Builder(source).build(iter(yaml.CBaseLoader(text).get_event, None))
+
+
+def parse_plain_yaml(text: str, source: str) -> list[Any]:
+    """Parse the documents of a file into dicts, lists, text and None, which keep no places."""
+    with _naming_errors(source):
+        return _PlainBuilder(source).build(iter(yaml.CBaseLoader(text).get_event, None))
+
+
+@contextmanager
+def _naming_errors(source: str) -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         # The scanner reads ahead, so in a run of brackets it meets a limit of its own first.
         if "nesting depth" in str(error.problem):
             raise _too_deep(source) from error
         mark = error.problem_mark
-        place = f"{source}, line {mark.line + 1}" if mark else source
+        place = source
+        if mark:
+            place += f", line {mark.line + 1}"
         cause = " ".join(part for part in (error.problem, error.context) if part)
         raise InputError(f"{place}: not valid YAML: {cause}") from error
     except (yaml.YAMLError, UnicodeError) as error:
@@ -98,7 +114,7 @@ class _Builder:
             if kind is yaml.ScalarEvent:
                 items.append(event)
                 if event.anchor:
-                    self._anchors[event.anchor] = (event, event.end_mark.index - event.start_mark.index)
+                    self._remember(event, event, event, self._repeated)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(parents) == DEPTH_LIMIT:
                     raise _too_deep(self._source)
@@ -109,13 +125,19 @@ class _Builder:
                 items, opening, repeated_before = parents.pop()
                 items.append(node)
                 if opening.anchor:
-                    written = event.end_mark.index - opening.start_mark.index
-                    self._anchors[opening.anchor] = (node, written + self._repeated - repeated_before)
+                    self._remember(opening, event, node, repeated_before)
             elif kind is yaml.AliasEvent:
                 items.append(self._expand(event))
-        if next(events, None):
-            raise InputError(f"{self._source} holds more than the limit of {NODE_LIMIT:,} YAML nodes")
+        self._require_end(events, NODE_LIMIT)
         return items
+
+    def _require_end(self, events: Iterator[Any], limit: int) -> None:
+        if next(events, None):
+            raise InputError(f"{self._source} holds more than the limit of {limit:,} YAML nodes")
+
+    def _remember(self, opening: Any, closing: Any, node: Node, repeated_before: int) -> None:
+        written = closing.end_mark.index - opening.start_mark.index
+        self._anchors[opening.anchor] = (node, written + self._repeated - repeated_before)
 
     def _expand(self, alias: Any) -> Node:
         if alias.anchor not in self._anchors:
@@ -128,6 +150,49 @@ class _Builder:
                 f"{self._source}: its aliases expand past the limit of {format_size(ALIAS_LIMIT)}"
             )
         return node
+
+
+class _PlainBuilder(_Builder):
+    """Keeps only values, and so can hold twenty times as many. Keys keep their letter case."""
+
+    def build(self, events: Iterator[Any]) -> list[Any]:
+        items: list[Any] = []
+        parents: list[tuple[list[Any], Any, int]] = []
+        for event in islice(events, PLAIN_NODE_LIMIT):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                value = event.value
+                if not event.style and value in ("", "~", "null"):
+                    value = None
+                items.append(value)
+                if event.anchor:
+                    self._remember(event, event, value, self._repeated)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                if len(parents) == DEPTH_LIMIT:
+                    raise _too_deep(self._source)
+                parents.append((items, event, self._repeated))
+                items = []
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                value = items
+                items, opening, repeated_before = parents.pop()
+                if kind is yaml.MappingEndEvent:
+                    value = self._plain_mapping(value, opening)
+                items.append(value)
+                if opening.anchor:
+                    self._remember(opening, event, value, repeated_before)
+            elif kind is yaml.AliasEvent:
+                items.append(self._expand(event))
+        self._require_end(events, PLAIN_NODE_LIMIT)
+        return items
+
+    def _plain_mapping(self, items: list[Any], opening: Any) -> dict[str, Any]:
+        """Parsers differ on which of two values counts, so a second one could hide the first."""
+        # The npm package `null` is a key like any other.
+        keys = ["null" if key is None else key for key in items[::2]]
+        if all(type(key) is str for key in keys) and "<<" not in keys and len(set(keys)) == len(keys):
+            return dict(zip(keys, items[1::2], strict=True))
+        place = f"{self._source}, line {opening.start_mark.line + 1}"
+        raise InputError(f"{place}: this mapping has a key twice, a merge key, or a key that is not text")
 
 
 def _too_deep(source: str) -> InputError:

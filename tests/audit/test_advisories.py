@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from relkit.audit.advisories.ranges import match_entry
-from relkit.audit.advisories.severity import cvss3_score
+from relkit.audit.advisories.severity import cvss_score
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import NPM, PYPI
 from tests.support.locks import cargo_lock, crate, cyclonedx, npm_lock
@@ -15,6 +15,7 @@ from tests.support.osv import affects, record
 
 BAD = {"requirements.txt": "bad==1.0.0\n"}
 LOW = [{"type": "CVSS_V3", "score": "CVSS:3.1/AV:L/AC:H/PR:H/UI:R/S:U/C:L/I:N/A:N"}]
+VERSION_4 = "CVSS:4.0/AV:N/AC:L/AT:N/PR:N/UI:N/VC:N/VI:N/VA:H/SC:N/SI:N/SA:N"  # 8.7
 HIGH = [{"type": "CVSS_V3", "score": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:H"}]
 
 
@@ -25,6 +26,7 @@ def day(offset):
 def test_with_no_policy_an_advisory_fails(gate):
     (result,) = gate.write({"requirements.txt": "# pinned\nBad==1.0.0\n"}).run().exits(1).results()
     assert result == {
+        "title": "A fault in bad",
         "check": "advisory",
         "status": "fail",
         "subject": "pkg:pypi/bad@1.0.0",
@@ -96,7 +98,7 @@ def test_ranges_agree_with_the_schema(bounds, version):
     ],
 )
 def test_cvss_scores(metrics, score):
-    assert cvss3_score(f"CVSS:3.1/{metrics}") == score
+    assert cvss_score(f"CVSS:3.1/{metrics}") == score
 
 
 def test_a_listed_version_is_affected_however_it_is_spelt(gate):
@@ -111,10 +113,10 @@ def test_withdrawn_records_and_other_ecosystems_do_not_count(gate):
 
 
 def test_versions_that_cannot_be_ordered_are_unchecked(gate):
-    gate.knows(record("GHSA-9", "org.acme:core", ecosystem="Maven"))
-    sbom = cyclonedx({"name": "core", "purl": "pkg:maven/org.acme/core@1.0.Final"})
+    gate.knows(record("GHSA-9", "core", ecosystem="Hex"))
+    sbom = cyclonedx({"name": "core", "purl": "pkg:hex/core@1.0.0"})
     outcome = gate.write({"bom.json": sbom, "requirements.txt": "fine===latest\n"}).run().exits(3)
-    assert outcome.subjects() == ["pkg:maven/org.acme/core@1.0.Final", "pkg:pypi/fine@latest"]
+    assert outcome.subjects() == ["pkg:hex/core@1.0.0", "pkg:pypi/fine@latest"]
 
 
 def test_aliases_are_merged_through_each_other(gate):
@@ -140,6 +142,8 @@ def test_aliases_are_merged_through_each_other(gate):
         ({"database_specific": {"severity": "HIGH"}, "severity": LOW}, 'severity = "high"', "fail"),
         ({}, 'severity = "critical"', "fail"),
         ({"severity": [{"type": "CVSS_V4", "score": "CVSS:4.0/AV:P"}]}, 'severity = "critical"', "fail"),
+        ({"severity": [{"type": "CVSS_V4", "score": VERSION_4}]}, 'severity = "critical"', "warn"),
+        ({"severity": [{"type": "CVSS_V4", "score": VERSION_4}]}, 'severity = "high"', "fail"),
         ({"fixed": None}, "", "fail"),
         ({"fixed": None}, "only-fixed = true", "warn"),
         ({}, "only-fixed = true", "fail"),
@@ -243,3 +247,17 @@ def test_a_check_that_is_asked_for_by_name_needs_a_policy(gate, check):
 
 def test_offline_with_no_database_is_unchecked(gate):
     assert "--db" in gate.write(BAD).online("--offline").exits(3).detail("unchecked")
+
+
+@pytest.mark.parametrize(
+    ("fields", "score"),
+    [
+        ({"severity": HIGH}, "7.5"),
+        ({"database_specific": {"severity": "CRITICAL"}}, "9.0"),
+        ({"aliases": ["MAL-1"]}, "10.0"),
+    ],
+)
+def test_code_scanning_learns_the_severity(gate, fields, score):
+    outcome = gate.knows(record("X-1", "bad", **fields)).write(BAD).run("--format=sarif").exits(1)
+    (rule,) = outcome.json["runs"][0]["tool"]["driver"]["rules"]
+    assert (rule["id"], rule["properties"]["security-severity"]) == ("X-1", score)

@@ -168,7 +168,7 @@ def test_a_requirement_that_uv_overrides_is_held_at_any_version(gate):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("setup.py", 'setup(install_requires=["bad==1.0.0"])'), ("Pipfile", ""), ("pyproject.toml", "[")],
+    [("setup.py", 'setup(install_requires=["bad==1.0.0"])'), ("Pipfile", "["), ("pyproject.toml", "[")],
 )
 def test_a_manifest_that_was_not_compared_with_its_lock_is_named(gate, name, content):
     gate.write(FINE | {f"fine/{name}": content})

@@ -176,15 +176,30 @@ def test_no_credential_or_internal_registry_is_published(tmp_path):
         ({}, "", "unknown"),
         ({"docs/requirements.txt": "a==1\n", "requirements-dev.txt": "a==1\n"}, "", "unknown"),
         ({"requirements.txt": "a==1\n"}, "[sbom]\nlockfiles = []\n", "unknown"),
-        ({"yarn.lock": ""}, "", "unknown"),
+        ({"deno.lock": ""}, "", "unknown"),
         ({"requirements.txt": "a==1\nb>=2\n"}, "", "incomplete"),
-        ({"requirements.txt": "a==1\n", "yarn.lock": ""}, "", "incomplete"),
+        ({"requirements.txt": "a==1\n", "deno.lock": ""}, "", "incomplete"),
         ({"requirements.txt": "a==1\n", "package.json": '{"dependencies": {"b": "1"}}'}, "", "incomplete"),
         ({"Cargo.lock": cargo_lock(crate("hello", source=None))}, "", "complete"),
     ],
 )
 def test_the_sbom_says_what_it_does_not_know(tmp_path, files, settings, aggregate):
     assert aggregates(sbom(tmp_path, files, settings)) == [aggregate]
+
+
+def test_a_lockfile_below_the_top_is_included_or_named(tmp_path, capsys):
+    files = {
+        "go.mod": "module a\n",
+        "web/package-lock.json": npm_lock({"web": {}}),
+        "requirements/prod.txt": "prod==1\n",
+        "site/package-lock.json": npm_lock({"site": {}}),
+        "tests/requirements.txt": "fixture==1\n",
+    }
+    document = sbom(tmp_path, files, '[sbom]\nexclude = [{ path = "site", reason = "our home page" }]\n')
+    assert purls(document) == ["pkg:npm/web@1.0.0", "pkg:pypi/prod@1"]
+    said = capsys.readouterr().err
+    assert all(name in said for name in files if name != "go.mod")
+    assert aggregates(sbom(tmp_path, {"app/mix.lock": ""})) == ["incomplete"]
 
 
 def test_a_member_of_a_workspace_lists_only_what_it_needs(tmp_path):

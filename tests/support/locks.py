@@ -8,7 +8,7 @@ from pip._internal.models.index import PyPI
 
 from relkit.dependencies.formats import format_of_named, read_inventory
 from relkit.git.tree import DiskTree
-from tests.support.needs import program
+from tests.support.needs import CHECKOUT, program
 from tests.support.repositories import write_files
 
 CRATES = "registry+https://github.com/rust-lang/crates.io-index"
@@ -99,3 +99,16 @@ def pylock(url=None, **packages):
 
 def public_python_file(name):
     return f"https://{PyPI.file_storage_domain}/packages/ab/{name}"
+
+
+def sample_project(tool):
+    """The files of a small project, with the lockfile that the real tool wrote for it."""
+    folder = CHECKOUT / "tests/samples/locks" / tool
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in paths}
+
+
+def edited(files, name, old, new):
+    """The files with one replacement, which must apply."""
+    assert old in files[name]
+    return files | {name: files[name].replace(old, new)}

@@ -31,6 +31,8 @@ class Advisory:
     is_certain: bool = True
     """False if it is not known whether the version is among the affected."""
     is_read: bool = True
+    packages: frozenset[str] = frozenset()
+    """The packages of a Go module that have the fault. Empty where that is not stated."""
 
     @classmethod
     def unread(cls, identifier: str, reason: str) -> "Advisory":
@@ -68,6 +70,7 @@ def advisory_for(record: Table, dependency: Dependency, *, confirmed: bool = Fal
         notice=next(filter(None, (text(specific, "informational") for specific in specifics)), None),
         is_malware=bool(marks & _MALWARE_MARKS) or any(identifier.startswith("MAL-") for identifier in ids),
         is_certain=confirmed or any(match.affected for _, match in entries),
+        packages=_go_packages([entry for entry, _ in entries]),
     )
 
 
@@ -100,12 +103,21 @@ def _relevant_entries(
     entries = []
     for entry in tables(record, "affected"):
         package = table(entry, "package")
-        is_same_name = ecosystem.canonical(text(package, "name")) == dependency.name
-        if is_same_name and text(package, "ecosystem") == ecosystem.name:
+        is_same_name = ecosystem.identity(text(package, "name")) == ecosystem.identity(dependency.name)
+        # After a colon comes the address of another repository, such as Google's for Maven.
+        if is_same_name and text(package, "ecosystem").partition(":")[0] == ecosystem.name:
             entries.append((entry, match_entry(entry, dependency)))
     if covering := [(entry, match) for entry, match in entries if match.affected]:
         return covering
     return [(entry, match) for entry, match in entries if confirmed or match.affected is None]
+
+
+def _go_packages(entries: list[Table]) -> frozenset[str]:
+    lists = [tables(table(entry, "ecosystem_specific"), "imports") for entry in entries]
+    paths = frozenset(text(stated, "path") for imports in lists for stated in imports)
+    if not all(lists) or "" in paths:
+        return frozenset()
+    return paths
 
 
 def _merged(aliases: frozenset[str], members: list[Advisory], dependency: Dependency) -> Advisory:
@@ -116,6 +128,11 @@ def _merged(aliases: frozenset[str], members: list[Advisory], dependency: Depend
     notice = None
     if all(member.notice for member in members):
         notice = members[0].notice
+    # Only Go's own database names packages; its aliases elsewhere describe the same fault.
+    stated = [member.packages for member in members if member.packages or member.ids[0].startswith("GO-")]
+    packages: frozenset[str] = frozenset()
+    if all(stated):
+        packages = packages.union(*stated)
     return Advisory(
         tuple(dict.fromkeys(matched_ids + other_ids)),
         aliases=aliases,
@@ -126,6 +143,7 @@ def _merged(aliases: frozenset[str], members: list[Advisory], dependency: Depend
         is_malware=any(member.is_malware for member in members),
         is_certain=any(member.is_certain for member in members),
         is_read=all(member.is_read for member in members),
+        packages=packages,
     )
 
 

@@ -11,7 +11,7 @@ from relkit.audit.advisories import AdvisoryAnswer, AdvisoryService
 from relkit.audit.advisories.advisory import Advisory, advisory_for
 from relkit.audit.lookups import FailedLookup
 from relkit.dependencies.dependency import Dependency
-from relkit.dependencies.ecosystems import GO, PYPI
+from relkit.dependencies.ecosystems import GO, PYPI, python_release
 from relkit.dependencies.shape import MalformedError, Table, as_table, required_text, tables, text
 from relkit.system import console, http
 from relkit.system.errors import InputError
@@ -129,7 +129,7 @@ def _question(dependency: Dependency, page_token: str) -> dict[str, object]:
     version = dependency.version
     if dependency.ecosystem is PYPI:
         # OSV puts 2.0.1+cpu after 2.0.1, and so past a range that ends there.
-        version = version.partition("+")[0]
+        version = python_release(version)
     if dependency.ecosystem is GO:
         version = version.removeprefix("v")
     package = {"ecosystem": dependency.ecosystem.name, "name": dependency.name}

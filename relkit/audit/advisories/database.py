@@ -20,7 +20,7 @@ from pathlib import Path
 from relkit.audit.advisories import AdvisoryAnswer
 from relkit.audit.advisories.advisory import advisory_for, summary_of
 from relkit.dependencies.dependency import Dependency
-from relkit.dependencies.ecosystems import Ecosystem
+from relkit.dependencies.ecosystems import CARGO, GO, MAVEN, NPM, PYPI, Ecosystem
 from relkit.dependencies.shape import Table, as_table, reading, required_text, table, tables, text, texts
 from relkit.system import console
 from relkit.system.errors import IncompleteError, InputError
@@ -34,7 +34,8 @@ RECORD_LIMIT = 32 * MIB
 MOST_RECORDS = 5_000_000
 
 _DAY = 24 * 60 * 60
-_INDEX_LAYOUT = 1
+_INDEX_LAYOUT = 2
+_CHANGE_DAILY = (PYPI, CARGO, NPM, GO, MAVEN)
 _KEPT_FIELDS = ("id", "aliases", "severity", "affected", "database_specific")
 _TABLES = """
     PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
@@ -111,15 +112,15 @@ class OsvDatabase:
                 gap = gap or self._staleness(archive, ecosystem, index.newest)
                 return {purl: index.answer(dependency, gap) for purl, dependency in by_purl.items()}
         except (OSError, sqlite3.Error) as error:
-            advice = "clear the cache, or set RELKIT_CACHE_DIR to a folder with room"
-            raise IncompleteError(f"cannot keep an index of {archive}: {error}; {advice}") from error
+            advice = "set RELKIT_CACHE_DIR to a folder with room"
+            raise IncompleteError(f"cannot make an index of {archive}: {error}; {advice}") from error
 
     def _staleness(self, archive: Path, ecosystem: Ecosystem, newest_record: str) -> str | None:
         made = archive.stat().st_mtime
         # A copy gives an old file a new date, but in the large ecosystems some record changes every day.
         with suppress(ValueError, OverflowError, OSError):
             changed = datetime.fromisoformat(newest_record).timestamp()
-            if ecosystem.parse_version and changed > 0:
+            if ecosystem in _CHANGE_DAILY and changed > 0:
                 made = min(made, changed)
         days = (time.time() - made) / _DAY
         if not self.max_age_days or days <= self.max_age_days:
@@ -162,18 +163,25 @@ class _ArchiveIndex:
         signature = f"{_INDEX_LAYOUT} {stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
         name = hashlib.sha256(bytes(archive.resolve()) + ecosystem.name.encode()).hexdigest()
         path = cache_folder().absolute() / "databases" / f"{name}.sqlite"
-        if not _is_current(path, signature):
-            console.detail(f"indexing {archive}")
-            with atomic_file(path) as staged, closing(sqlite3.connect(staged.name)) as new:
-                _fill(new, archive, ecosystem, signature)
-        self._connection = _open(path)
+        try:
+            if not _is_current(path, signature):
+                console.detail(f"indexing {archive}")
+                with atomic_file(path) as staged, closing(sqlite3.connect(staged.name)) as new:
+                    _fill(new, archive, ecosystem, signature)
+            self._connection = _open(path)
+        except (OSError, sqlite3.Error) as error:
+            # A cache that cannot be written, as in a read-only home, costs only time.
+            console.detail(f"the index is not kept: {error}")
+            self._connection = sqlite3.connect("")
+            _fill(self._connection, archive, ecosystem, signature)
         self.newest: str = self._connection.execute("SELECT newest FROM about").fetchone()[0]
         """When a record last changed, as RFC 3339."""
 
     def answer(self, dependency: Dependency, gap: str | None) -> AdvisoryAnswer:
         query = "SELECT body FROM affects JOIN record USING (number) WHERE name = ?"
+        name = dependency.ecosystem.identity(dependency.name)
         advisories = []
-        for (body,) in self._connection.execute(query, (dependency.name,)).fetchall():
+        for (body,) in self._connection.execute(query, (name,)).fetchall():
             if advisory := advisory_for(parse_json(body, "the index"), dependency):
                 aliases = self._connection.execute(_ALIASES, (advisory.ids[0],))
                 advisories.append(replace(advisory, aliases=frozenset(alias for (alias,) in aliases)))
@@ -226,8 +234,8 @@ def _fill(connection: sqlite3.Connection, archive: Path, ecosystem: Ecosystem, s
 
 def _package_names(record: Table, ecosystem: Ecosystem) -> set[str]:
     packages = [table(entry, "package") for entry in tables(record, "affected")]
-    own = [package for package in packages if package.get("ecosystem") == ecosystem.name]
-    return {ecosystem.canonical(text(package, "name")) for package in own}
+    own = [package for package in packages if text(package, "ecosystem").partition(":")[0] == ecosystem.name]
+    return {ecosystem.identity(text(package, "name")) for package in own}
 
 
 def _records(archive: Path, source: str) -> Iterator[tuple[str, bytes]]:

@@ -1,20 +1,14 @@
-"""How severe an advisory is. CVSS 3 is scored here, since the `cvss` package is under the LGPL."""
+"""How severe an advisory is."""
 
-import math
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cache
 
 from relkit.dependencies.shape import Table, table, tables, text
 
 LEVELS = ("low", "medium", "high", "critical")
-_LOWEST_SCORES = (0, 4, 7, 9)
-_IMPACT = {"H": 0.56, "L": 0.22, "N": 0.0}
-_WEIGHTS = {
-    "AV": {"N": 0.85, "A": 0.62, "L": 0.55, "P": 0.2},
-    "AC": {"L": 0.77, "H": 0.44},
-    "UI": {"N": 0.85, "R": 0.62},
-}
-_PRIVILEGES_BY_SCOPE = {"U": {"N": 0.85, "L": 0.62, "H": 0.27}, "C": {"N": 0.85, "L": 0.68, "H": 0.5}}
+_LOWEST_SCORES = (0.0, 4.0, 7.0, 9.0)
+_LONGEST_VECTOR = 300
 
 
 @dataclass(frozen=True, order=True)
@@ -29,17 +23,22 @@ class Severity:
             return f"{LEVELS[self.rank]} {self.score}"
         return LEVELS[self.rank]
 
+    @property
+    def as_number(self) -> float:
+        """The score, or else the lowest that has this level."""
+        return self.score or _LOWEST_SCORES[self.rank] or 0.1
+
     def is_below(self, level: str) -> bool:
         """Tell whether it is milder than one of LEVELS."""
         return self.rank < LEVELS.index(level)
 
 
 def severity_of(*parts: Table) -> Severity | None:
-    """Return the highest that a record and its entries state, as a CVSS 3 vector or in a word."""
+    """Return the highest that a record and its entries state, as a CVSS vector or in a word."""
     found = []
     for part in parts:
         for stated in tables(part, "severity"):
-            score = cvss3_score(text(stated, "score"))
+            score = cvss_score(text(stated, "score"))
             if score is not None:
                 found.append(Severity(bisect_right(_LOWEST_SCORES, score) - 1, score))
         for key in ("database_specific", "ecosystem_specific"):
@@ -49,21 +48,13 @@ def severity_of(*parts: Table) -> Severity | None:
     return max(found, default=None)
 
 
-def cvss3_score(vector: str) -> float | None:
-    """Return the base score, by section 7 of the CVSS 3.1 specification."""
-    metrics = dict(part.partition(":")[::2] for part in vector.split("/"))
-    if metrics.get("CVSS") not in ("3.0", "3.1"):
-        return None
+@cache
+def cvss_score(vector: str) -> float | None:
+    """Return the score of a CVSS 2, 3 or 4 vector, or None if it is malformed."""
+    import cvss  # type: ignore[import-untyped]
+
+    scheme = {"CVSS:3": cvss.CVSS3, "CVSS:4": cvss.CVSS4}.get(vector[:6], cvss.CVSS2)
     try:
-        ease = math.prod(weights[metrics[name]] for name, weights in _WEIGHTS.items())
-        exploitability = 8.22 * ease * _PRIVILEGES_BY_SCOPE[metrics["S"]][metrics["PR"]]
-        harm = 1 - math.prod(1 - _IMPACT[metrics[name]] for name in "CIA")
-    except KeyError:
+        return float(scheme(vector[:_LONGEST_VECTOR]).base_score)
+    except cvss.CVSSError:
         return None
-    impact, scope_factor = 6.42 * harm, 1.0
-    if metrics["S"] == "C":
-        impact, scope_factor = 7.52 * (harm - 0.029) - 3.25 * (harm - 0.02) ** 15, 1.08
-    if impact <= 0:
-        return 0.0
-    score = min(scope_factor * (impact + exploitability), 10)
-    return math.ceil(round(score * 100_000) / 10_000) / 10

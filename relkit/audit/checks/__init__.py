@@ -21,6 +21,10 @@ class PackageVerdict:
     aliases: frozenset[str] = frozenset()
     """All the ids by which an ignore may name it."""
     is_malware: bool = False
+    title: str | None = None
+    score: float | None = None
+    group: str | None = None
+    """These three are as in a `Result`."""
 
 
 class PackageCheck(Protocol):

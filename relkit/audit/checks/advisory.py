@@ -1,6 +1,7 @@
 """Known vulnerabilities, malware, and RustSec's notices."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from relkit.audit.advisories import AdvisoryAnswer, AdvisoryService
 from relkit.audit.advisories.advisory import Advisory, merge_aliases
@@ -9,6 +10,9 @@ from relkit.config.audit import AuditPolicy
 from relkit.dependencies.dependency import Dependency, Package
 from relkit.dependencies.ecosystems import version_key
 from relkit.model.report import Status
+
+_HIGHEST_SCORE = 10.0
+_OF_THE_MINIMUM = "advisories in the oldest Go that may build this; audit the program, or set `toolchain`"
 
 
 class AdvisoryCheck:
@@ -33,7 +37,9 @@ class AdvisoryCheck:
         answer = self._answers.get(package.purl)
         if answer is None:
             return [NOT_LOOKED_UP]
-        verdicts = [_verdict(advisory, policy) for advisory in merge_aliases(answer.advisories, package)]
+        verdicts = [
+            _verdict(advisory, package, policy) for advisory in merge_aliases(answer.advisories, package)
+        ]
         if gap := answer.gap or _version_fault(package):
             verdicts.append(PackageVerdict(Status.UNCHECKED, gap))
         return verdicts or [PackageVerdict(Status.PASS, "no known advisory")]
@@ -46,13 +52,29 @@ def _version_fault(dependency: Dependency) -> str | None:
     return None
 
 
-def _verdict(advisory: Advisory, policy: AuditPolicy) -> PackageVerdict:
-    status, detail = Status.FAIL, _describe(advisory)
+def _verdict(advisory: Advisory, dependency: Dependency, policy: AuditPolicy) -> PackageVerdict:
+    failure = PackageVerdict(
+        Status.FAIL,
+        _describe(advisory),
+        advisory.ids,
+        advisory.aliases,
+        advisory.is_malware,
+        advisory.summary,
+    )
+    if advisory.is_malware:
+        failure = replace(failure, score=_HIGHEST_SCORE)
+    elif advisory.severity:
+        failure = replace(failure, score=advisory.severity.as_number)
+
+    if dependency.is_minimum:
+        detail = f"{failure.detail}; the `go` line is only a minimum"
+        return replace(failure, status=Status.WARN, detail=detail, group=_OF_THE_MINIMUM)
     if not advisory.is_certain:
-        status, detail = Status.UNCHECKED, f"cannot tell whether this version is in the range of {detail}"
-    elif reason := _reason_to_only_warn(advisory, policy):
-        status, detail = Status.WARN, f"{detail}; {reason}"
-    return PackageVerdict(status, detail, advisory.ids, advisory.aliases, advisory.is_malware)
+        detail = f"cannot tell whether this version is in the range of {failure.detail}"
+        return replace(failure, status=Status.UNCHECKED, detail=detail)
+    if reason := _reason_to_only_warn(advisory, dependency, policy):
+        return replace(failure, status=Status.WARN, detail=f"{failure.detail}; {reason}")
+    return failure
 
 
 def _describe(advisory: Advisory) -> str:
@@ -71,9 +93,13 @@ def _describe(advisory: Advisory) -> str:
     return description
 
 
-def _reason_to_only_warn(advisory: Advisory, policy: AuditPolicy) -> str | None:
+def _reason_to_only_warn(advisory: Advisory, dependency: Dependency, policy: AuditPolicy) -> str | None:
     if advisory.is_malware or not advisory.is_read or advisory.notice in policy.fail_notices:
         return None
+    if dependency.linked == frozenset():
+        return "the module is not linked into the program"
+    if dependency.linked and advisory.packages and dependency.linked.isdisjoint(advisory.packages):
+        return f"not linked into the program: {', '.join(sorted(advisory.packages))}"
     if advisory.notice:
         return "a notice"
     if policy.severity and advisory.severity and advisory.severity.is_below(policy.severity):

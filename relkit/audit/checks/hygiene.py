@@ -56,7 +56,10 @@ class WildcardCheck:
         if not (policy.wildcards and isinstance(package, Skipped)):
             return []
         wanted = package.wanted
-        if wanted.source is None or wanted.source.kind is not SourceKind.REGISTRY:
+        if wanted.source and wanted.source.kind is not SourceKind.REGISTRY:
+            return []
+        # Neither is known where the version is set elsewhere, as by an override.
+        if not (wanted.source or wanted.versions):
             return []
         if any(choice in _WILDCARDS for choice in wanted.versions.replace(" ", "").lower().split("||")):
             return [PackageVerdict(Status(policy.wildcards), "any version would do; ask for a range")]

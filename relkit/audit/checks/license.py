@@ -18,7 +18,7 @@ from relkit.dependencies.dependency import Dependency, Package, matches
 from relkit.dependencies.ecosystems import NPM, PYPI
 from relkit.dependencies.installed import Distribution, crate_licenses, metadata_paths
 from relkit.dependencies.readers import folders_upwards
-from relkit.dependencies.readers.npm import declared_license
+from relkit.dependencies.readers.node import declared_license
 from relkit.dependencies.shape import MalformedError, as_table, texts
 from relkit.git.tree import FILE_LIMIT
 from relkit.model.report import Status

@@ -16,9 +16,11 @@ class InputCheck:
     name = "input"
 
     def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
-        """Report a skipped package as unchecked."""
+        """Report a skipped package as unchecked, unless nobody could check it."""
         if not isinstance(package, Skipped):
             return []
+        if not package.has_database:
+            return [PackageVerdict(Status.WARN, package.reason)]
         return [private_verdict(package, policy) or PackageVerdict(Status.UNCHECKED, package.reason)]
 
 

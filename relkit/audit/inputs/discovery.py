@@ -7,6 +7,7 @@ from pathlib import Path
 from relkit.audit.policy import PolicyFile
 from relkit.dependencies.dependency import Inventory, Package
 from relkit.dependencies.formats import (
+    STANDARD_INPUT,
     format_of,
     format_of_named,
     has_mark,
@@ -16,13 +17,15 @@ from relkit.dependencies.formats import (
 )
 from relkit.dependencies.manifests import ManifestComparison
 from relkit.dependencies.readers import FileFormat
-from relkit.git.tree import Tree
+from relkit.git.tree import FILE_LIMIT, DiskTree, Tree
 from relkit.model.report import Result, Status
 from relkit.system.errors import InputError
-from relkit.system.files import absolute, label
+from relkit.system.files import absolute, format_size, label
 
 MOST_FILES = 20_000
 MOST_PACKAGES = 2_000_000
+
+_NO_DEPENDENCIES = "it has no dependencies"
 
 Formats = Mapping[Path, FileFormat | None]
 
@@ -37,6 +40,8 @@ class DiscoveredFiles:
     """Of each lockfile, and of the part of each manifest that no lockfile holds."""
     excluded: list[Path]
     not_asked: tuple[str, ...]
+    if_empty: str = _NO_DEPENDENCIES
+    """What a report says of a lockfile with no package to audit."""
 
     def results(self, paths: Sequence[Path], policy: PolicyFile) -> Iterator[Result]:
         """Report each excluded file, each that has no dependencies, and each path that gave nothing."""
@@ -44,7 +49,7 @@ class DiscoveredFiles:
             if rule := policy.exclusion_of(path):
                 yield Result("input", Status.IGNORED, label(path), f"excluded: {rule.reason}", label(path))
         for inventory in self.inventories.values():
-            yield from result_if_empty(inventory)
+            yield from result_if_empty(inventory, self.if_empty)
         covered = self._covered_paths()
         for path in paths:
             if path not in covered:
@@ -64,6 +69,26 @@ class DiscoveredFiles:
         ]
         # Beside others, a path whose files are all excluded has been accounted for.
         return {place for path in (*files, *self.excluded) for place in (path, *path.parents)}
+
+
+class TreeWithInput(DiskTree):
+    """The files on disk, and standard input as the file `-` in the current folder."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__()
+        self._content = content
+
+    def is_file(self, path: Path | str) -> bool:
+        """Tell whether there is a file at the path."""
+        return path == self.root / STANDARD_INPUT or super().is_file(path)
+
+    def read(self, path: Path | str, limit: int = FILE_LIMIT) -> bytes:
+        """Read a file, or what came on standard input."""
+        if path != self.root / STANDARD_INPUT:
+            return super().read(path, limit)
+        if len(self._content) > limit:
+            raise InputError(f"standard input is larger than the limit of {format_size(limit)}")
+        return self._content
 
 
 def discover(
@@ -102,10 +127,10 @@ def discover(
     return DiscoveredFiles(included, inventories, sorted(excluded), not_asked)
 
 
-def result_if_empty(inventory: Inventory) -> Iterator[Result]:
+def result_if_empty(inventory: Inventory, detail: str = _NO_DEPENDENCIES) -> Iterator[Result]:
     """Pass a file that shows that its project has no dependencies."""
     if inventory.members and not inventory.packages:
-        yield Result("input", Status.PASS, inventory.file, "it has no dependencies", inventory.file)
+        yield Result("input", Status.PASS, inventory.file, detail, inventory.file)
 
 
 def without_repeats(inventories: Collection[Inventory], policies: Sequence[PolicyFile]) -> list[Inventory]:

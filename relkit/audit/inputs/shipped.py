@@ -11,6 +11,7 @@ from relkit.dependencies.dependency import Inventory
 from relkit.dependencies.ecosystems import GO
 from relkit.dependencies.formats import format_of_named, read_inventory
 from relkit.dependencies.readers.cyclonedx import is_own_statement
+from relkit.dependencies.readers.go import UNKNOWN_COMPILER
 from relkit.dependencies.release_locks import release_files
 from relkit.git.tree import DiskTree
 from relkit.system.errors import UsageError
@@ -34,7 +35,7 @@ def discover_shipped(policy: PolicyFile, sboms: Sequence[Path]) -> DiscoveredFil
     if files.left_out:
         folders = sorted({_top_level(path, policy.folder) for path in files.left_out})
         not_asked.append(f"lockfiles that do not ship ({', '.join(folders)}): see lockfiles under [sbom]")
-    return DiscoveredFiles({}, inventories, excluded, tuple(not_asked))
+    return DiscoveredFiles({}, inventories, excluded, tuple(not_asked), "it has no dependencies that ship")
 
 
 def _without_development(inventory: Inventory) -> Inventory:
@@ -71,6 +72,9 @@ def _as_sealed(inventories: dict[Path, Inventory], path: Path) -> dict[Path, Inv
             elif not (knows_compiler and package.ecosystem is GO):
                 packages.append(package)
         result[file] = replace(inventory, dependencies=tuple(packages))
+        if knows_compiler:
+            caveats = tuple(caveat for caveat in inventory.caveats if caveat != UNKNOWN_COMPILER)
+            result[file] = replace(result[file], caveats=caveats)
 
     locked = {package.purl for inventory in inventories.values() for package in inventory.dependencies}
     added = tuple(package for package in sbom.dependencies if package.purl not in locked)

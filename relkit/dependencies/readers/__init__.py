@@ -12,10 +12,10 @@ from typing import TypeVar, cast
 
 from relkit import git
 from relkit.dependencies.dependency import Inventory
-from relkit.dependencies.shape import MalformedError, Table, tables
+from relkit.dependencies.shape import MalformedError, Table, as_table, reading, tables
 from relkit.git.tree import Tree
 from relkit.system.files import label
-from relkit.system.parsing import parse_toml
+from relkit.system.parsing import decode_text, parse_toml
 
 Content = TypeVar("Content")
 
@@ -41,6 +41,8 @@ class FileFormat:
     """The pattern of FOLDER/NAME, where a folder tells what its files are."""
     named_suffixes: tuple[str, ...] = ()
     """A file that the user names is read as this format if it ends in one of these."""
+    named_magic: tuple[bytes, ...] = ()
+    """And one whose name tells nothing, if it starts with one of these."""
     lookalike: "Lookalike | None" = None
     lockfile: str = ""
     """A manifest's own lockfile, from its {name} or {stem}. If that is there, no other lockfile counts."""
@@ -89,6 +91,35 @@ def read_once(read: Callable[[Path, Tree], Content]) -> Callable[[Path, Tree], C
 def read_toml(path: Path, tree: Tree) -> Table:
     """Parse a manifest or a file of settings."""
     return parse_toml(tree.read(path), label(path))
+
+
+@read_once
+def read_yaml(path: Path, tree: Tree) -> Table:
+    """Parse a file of settings, which may be empty."""
+    from relkit.system.yaml_tree import parse_plain_yaml
+
+    documents = parse_plain_yaml(decode_text(tree.read(path), label(path)), label(path))
+    with reading(label(path)):
+        return as_table(next(filter(None, documents), {}))
+
+
+def parse_yaml_lockfile(content: str, file: str) -> list[Table]:
+    """Parse the documents of a lockfile, of which there is at least one."""
+    from relkit.system.yaml_tree import parse_plain_yaml
+
+    documents = [as_table(document) for document in parse_plain_yaml(content, file) if document is not None]
+    if not documents:
+        raise MalformedError("the file is empty")
+    return documents
+
+
+def first_lines(data: bytes, key_line: re.Pattern[bytes]) -> dict[str, int]:
+    """Return the first line of each key that the pattern's group finds, since parsers keep no lines."""
+    lines: dict[str, int] = {}
+    for number, match in enumerate(map(key_line.match, data.splitlines()), 1):
+        if match:
+            lines.setdefault(match[1].decode(errors="replace"), number)
+    return lines
 
 
 def read_toml_entries(path: Path, tree: Tree, key: str) -> tuple[Table, list[tuple[Table, int | None]]]:

@@ -10,6 +10,7 @@ from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipp
 from relkit.dependencies.ecosystems import BY_PURL_TYPE, GO, MAVEN, Ecosystem
 from relkit.dependencies.graph import LockGraph
 from relkit.dependencies.readers import FileFormat
+from relkit.dependencies.readers.go import UNKNOWN_COMPILER
 from relkit.dependencies.shape import MalformedError, Table, as_table, table, tables, text, texts
 from relkit.git.tree import Tree
 from relkit.system.files import label
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 # The properties that relkit's own SBOMs give a component.
 FROM_PUBLIC_REGISTRY = {"name": "relkit:source", "value": "public-registry"}
 NAME_WITHHELD = {"name": "relkit:source", "value": "private"}
+MINIMUM_VERSION = {"name": "relkit:version", "value": "minimum"}
+LINKED_PACKAGES = "relkit:go:packages"
 
 _OWN_STATEMENT = "the SBOM says that its contents are"
 _NPM_DEVELOPMENT = {"name": "cdx:npm:package:development", "value": "true"}
@@ -34,9 +37,13 @@ def read(path: Path, tree: Tree) -> Inventory:
 
 def parse(data: bytes, file: str) -> Inventory:
     """Read an SBOM from its bytes."""
-    document = as_table(parse_json(data, file))
+    return from_document(as_table(parse_json(data, file)), file)
+
+
+def from_document(document: Table, file: str) -> Inventory:
+    """Read an SBOM that is parsed already."""
     if document.get("bomFormat") != "CycloneDX":
-        raise MalformedError("it is not a CycloneDX SBOM")
+        raise MalformedError("it is not a CycloneDX SBOM, nor an SPDX one")
     root = table(document, "metadata", "component")
     components = [*_nested(root, "components"), *_nested(document, "components")]
     inventory = _graph(document, components, file).inventory()
@@ -53,6 +60,8 @@ def parse(data: bytes, file: str) -> Inventory:
     withheld = sum(map(_is_withheld, components))
     if withheld:
         inventory = replace(inventory, caveats=(f"the private packages of {file}, which it does not name",))
+    if any(package.is_minimum for package in inventory.dependencies):
+        inventory = replace(inventory, caveats=(*inventory.caveats, UNKNOWN_COMPILER))
     if inventory.dependencies:
         return inventory
     # An SBOM that lists nothing does not show that there is nothing, unless it says that it is complete.
@@ -137,7 +146,21 @@ def _package(component: Table, file: str) -> Package:
         f"{text(stated, 'alg').replace('-', '').lower()}:{text(stated, 'content')}"
         for stated in tables(component, "hashes")
     )
-    return Dependency(ecosystem, name, version, file, None, source, development, hashes, _license(component))
+    package = Dependency(
+        ecosystem, name, version, file, None, source, development, hashes, _license(component)
+    )
+    if ecosystem is GO:
+        return _with_go_properties(package, tables(component, "properties"))
+    return package
+
+
+def _with_go_properties(module: Dependency, properties: list[Table]) -> Dependency:
+    stated = [text(entry, "value") for entry in properties if entry.get("name") == LINKED_PACKAGES]
+    return replace(
+        module,
+        linked=frozenset(" ".join(stated).split()) or None,
+        is_minimum=module.name == "stdlib" and MINIMUM_VERSION in properties,
+    )
 
 
 def _name(component: Table, purl: "PackageURL", ecosystem: Ecosystem) -> str:
@@ -185,4 +208,4 @@ def _license(component: Table) -> str | None:
     return "".join(parts) or None
 
 
-FORMATS = (FileFormat(r".*\.cdx\.json|s?bom\.json", "sbom", read, ships=False, named_suffixes=(".json",)),)
+FORMATS = (FileFormat(r".*\.cdx\.json", "sbom", read, ships=False),)

@@ -16,6 +16,8 @@ from relkit.system.errors import InputError
 from relkit.system.files import absolute, label
 from relkit.system.parsing import decode_text
 
+UNKNOWN_COMPILER = "the Go that really builds it: audit the program, or set `toolchain` in go.mod"
+
 _FIRST_COMPLETE = (1, 17)
 _TOKEN = re.compile(r'//.*|"[^"]*"|`[^`]*`|=>|[()]|(?:(?!//|=>)[^\s()"`])+')
 _GO_VERSION = re.compile(r"(?:go)?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4})|(beta|rc)(\d{1,4}))?(?:[-+].*)?")
@@ -165,7 +167,10 @@ def _build_list(
     if standard_library:
         dependencies[standard_library.name, standard_library.version] = standard_library
         direct.add(standard_library.purl)
-    return Inventory(file, tuple(dependencies.values()), direct=frozenset(direct))
+    inventory = Inventory(file, tuple(dependencies.values()), direct=frozenset(direct))
+    if standard_library and standard_library.is_minimum:
+        return replace(inventory, caveats=(UNKNOWN_COMPILER,))
+    return inventory
 
 
 def _directives(content: str, file: str) -> Iterator[_Directive]:
@@ -232,22 +237,38 @@ def _standard_library(go_line: _Directive | None, toolchain: _Directive | None) 
         compiler = toolchain
     if compiler is None:
         return None
-    major, minor, patch, stage, number = _go_version(compiler).groups()
-    version = f"v{major}.{minor}.{patch or 99}"
+    library = _library(_go_version(compiler), compiler.file, unstated_patch="99")
+    return replace(library, line=compiler.line, is_minimum=compiler is go_line)
+
+
+def compiler_library(compiler: str, file: str) -> Dependency | None:
+    """Return the standard library of a compiler such as `go1.26.3`, or None if that is no release."""
+    if match := _GO_VERSION.fullmatch(compiler):
+        return _library(match, file, unstated_patch="0")
+    return None
+
+
+def _library(go_version: re.Match[str], file: str, *, unstated_patch: str) -> Dependency:
+    major, minor, patch, stage, number = go_version.groups()
+    version = f"v{major}.{minor}.{patch or unstated_patch}"
     if stage:
         version = f"v{major}.{minor}.0-{stage}.{number}"
-    return Dependency(GO, "stdlib", version, compiler.file, compiler.line, license="BSD-3-Clause")
+    return Dependency(GO, "stdlib", version, file, license="BSD-3-Clause")
+
+
+def module_hashes(checksum: str) -> tuple[str, ...]:
+    """Return a module's `h1:` checksum as `Dependency.hashes` has it."""
+    with suppress(ValueError):
+        if checksum.startswith("h1:"):
+            return (f"sha256:{base64.b64decode(checksum.removeprefix('h1:')).hex()}",)
+    return ()
 
 
 def _hashes(path: Path, tree: Tree) -> dict[ModuleVersion, tuple[str, ...]]:
     if not tree.is_file(path):
         return {}
-    found: dict[ModuleVersion, tuple[str, ...]] = {}
-    for line in decode_text(tree.read(path), label(path)).splitlines():
-        with suppress(ValueError):
-            module, version, digest = line.split()
-            found[module, version] = (f"sha256:{base64.b64decode(digest.removeprefix('h1:')).hex()}",)
-    return found
+    lines = [line.split() for line in decode_text(tree.read(path), label(path)).splitlines()]
+    return {(words[0], words[1]): module_hashes(words[2]) for words in lines if len(words) == 3}
 
 
 FORMATS = (

@@ -11,13 +11,12 @@ from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.graph import LockGraph
 from relkit.dependencies.readers import FileFormat, read_toml_entries
-from relkit.dependencies.readers.pyproject import read_pyproject
+from relkit.dependencies.readers.pyproject import project_beside
 from relkit.dependencies.readers.python import PythonIndexes, can_apply, repository_indexes, with_files
 from relkit.dependencies.shape import (
     MalformedError,
     Table,
     one_or_many,
-    reading,
     required_text,
     table,
     tables,
@@ -83,7 +82,7 @@ def read(path: Path, tree: Tree) -> Inventory:
     if not table(document, "metadata"):
         raise MalformedError("it has no [metadata], so it is cut short; run `poetry lock`")
     file, indexes = label(path), repository_indexes(path.parent, tree)
-    project = _project(path.with_name("pyproject.toml"), tree)
+    project = project_beside(path, tree)
     pythons = from_poetry(text(table(document, "metadata"), "python-versions"))
     graph = LockGraph(file, PYPI)
     edges = _PoetryEdges([entry for entry, _ in entries], graph, project or Inventory(file), pythons)
@@ -104,13 +103,6 @@ def read(path: Path, tree: Tree) -> Inventory:
     if project:
         _add_project(project, graph, edges)
     return graph.inventory()
-
-
-def _project(manifest: Path, tree: Tree) -> Inventory | None:
-    if not tree.is_file(manifest):
-        return None
-    with reading(label(manifest)):
-        return read_pyproject(manifest, tree)
 
 
 def _add_project(project: Inventory, graph: LockGraph, edges: _PoetryEdges) -> None:

@@ -10,7 +10,7 @@ from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.graph import LockGraph
 from relkit.dependencies.readers import FileFormat, is_for_development, read_toml_entries
 from relkit.dependencies.readers.python import with_files
-from relkit.dependencies.shape import MalformedError, Table, text
+from relkit.dependencies.shape import MalformedError, Table, one_or_many, text
 from relkit.git.tree import Tree
 from relkit.system.files import label
 
@@ -25,6 +25,8 @@ def read(path: Path, tree: Tree) -> Inventory:
     from packaging import pylock
 
     document, entries = read_toml_entries(path, tree, "packages")
+    for stated, _ in entries:
+        _give_files_a_place(stated)
     try:
         lock = pylock.Pylock.from_dict(document)
     except (pylock.PylockValidationError, RecursionError) as error:
@@ -47,6 +49,13 @@ def read(path: Path, tree: Tree) -> Inventory:
             package = _package(entry, file, line, development)
             graph.add_package(str(number), package, needs, always_installed=not development)
     return graph.inventory()
+
+
+def _give_files_a_place(entry: Table) -> None:
+    """PDM can give only a file's name, which the standard forbids. That then stands for its path."""
+    for file in (*one_or_many(entry.get("wheels")), entry.get("sdist")):
+        if isinstance(file, dict) and "name" in file and not {"url", "path"} & file.keys():
+            file["path"] = file["name"]
 
 
 def _targets(edge: Table, graph: LockGraph) -> list[str]:

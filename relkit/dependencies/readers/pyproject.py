@@ -17,7 +17,17 @@ from relkit.dependencies.readers.python import (
     supported_pythons,
     unpinned,
 )
-from relkit.dependencies.shape import MalformedError, Table, as_table, items, one_or_many, table, text, texts
+from relkit.dependencies.shape import (
+    MalformedError,
+    Table,
+    as_table,
+    items,
+    one_or_many,
+    reading,
+    table,
+    text,
+    texts,
+)
 from relkit.dependencies.version_ranges import admits, from_poetry
 from relkit.git.tree import Tree
 from relkit.system.files import label
@@ -51,7 +61,7 @@ def read_pyproject(path: Path, tree: Tree) -> Inventory:
     uv_settings = _uv_settings(path, tree)
     requirements = []
     for line, development in _standard_lines(document):
-        requirement = _requirement(line, file, indexes, pythons, development=development)
+        requirement = parse_requirement(line, file, indexes, pythons, development=development)
         # Poetry's own table may add a source to a standard requirement.
         if requirement.name in in_tables and requirement.wanted.source == PUBLIC_REGISTRY:
             requirement = replace(requirement, wanted=replace(requirement.wanted, source=None))
@@ -61,8 +71,17 @@ def read_pyproject(path: Path, tree: Tree) -> Inventory:
     is_computed = {"dependencies", "optional-dependencies"} & set(texts(project, "dynamic"))
     if is_computed and not table(poetry, "dependencies"):
         skipped.append(Skipped("its build computes its requirements; commit a lockfile", file))
-    build = _build_requirements(document, file, indexes, pythons)
+    build = build_requirements(texts(table(document, "build-system"), "requires"), file, indexes, pythons)
     return replace(build, skipped=(*skipped, *build.skipped), members=frozenset({own_name} - {""}))
+
+
+def project_beside(lockfile: Path, tree: Tree) -> Inventory | None:
+    """Read the pyproject.toml beside a lockfile, if there is one."""
+    manifest = lockfile.with_name("pyproject.toml")
+    if not tree.is_file(manifest):
+        return None
+    with reading(label(manifest)):
+        return read_pyproject(manifest, tree)
 
 
 def read_script(path: Path, tree: Tree) -> Inventory:
@@ -79,7 +98,7 @@ def read_script(path: Path, tree: Tree) -> Inventory:
     settings = _uv_choices(uv, uv)
     requirements = []
     for line in texts(document, "dependencies"):
-        requirement = _requirement(line, file, indexes, pythons, development=development)
+        requirement = parse_requirement(line, file, indexes, pythons, development=development)
         requirements += _under_uv_settings(requirement, settings, indexes)
     return Inventory(file, skipped=tuple(requirements))
 
@@ -92,7 +111,7 @@ def uv_overrides(path: Path, tree: Tree) -> Iterator[Skipped]:
     sources, overridden = _uv_choices(uv, uv)
     for key in ("override-dependencies", "constraint-dependencies"):
         for line in _lines(uv, key):
-            requirement = _requirement(line, file, indexes, pythons, development=False)
+            requirement = parse_requirement(line, file, indexes, pythons, development=False)
             if key == "override-dependencies":
                 yield from _under_uv_settings(requirement, (sources, set()), indexes)
             # A constraint with a marker may rightly apply to no copy.
@@ -130,7 +149,10 @@ def _parse(line: str) -> "Requirement":
         raise MalformedError(f"{line[:100]!r} is not a requirement") from error
 
 
-def _requirement(line: str, file: str, indexes: PythonIndexes, pythons: str, *, development: bool) -> Skipped:
+def parse_requirement(
+    line: str, file: str, indexes: PythonIndexes, pythons: str, *, development: bool
+) -> Skipped:
+    """Describe a requirement in the standard syntax."""
     parsed = _parse(line)
     index = indexes.source_of(PYPI.canonical(parsed.name))
     return unpinned(parsed, file, development=development, index=index, pythons=pythons)
@@ -227,10 +249,10 @@ def _poetry_wanted(constraint: object, indexes: PythonIndexes, pythons: str) -> 
     return Wanted(from_poetry(text(details, "version")), source, tuple(texts(details, "extras")))
 
 
-def _build_requirements(document: Table, file: str, indexes: PythonIndexes, pythons: str) -> Inventory:
-    """Read [build-system] requires, which a build installs afresh whatever the lockfile holds."""
+def build_requirements(lines: list[str], file: str, indexes: PythonIndexes, pythons: str) -> Inventory:
+    """Read the requirements that a build installs afresh whatever the lockfile holds."""
     pinned, skipped, backends = [], [], []
-    for line in texts(table(document, "build-system"), "requires"):
+    for line in lines:
         parsed = _parse(line)
         name = PYPI.canonical(parsed.name)
         pins = [term.version for term in parsed.specifier if term.operator in ("==", "===")]
@@ -243,7 +265,7 @@ def _build_requirements(document: Table, file: str, indexes: PythonIndexes, pyth
         elif is_backend and not parsed.url:
             backends.append(name)
         else:
-            requirement = _requirement(line, file, indexes, pythons, development=True)
+            requirement = parse_requirement(line, file, indexes, pythons, development=True)
             skipped.append(replace(requirement, wanted=replace(requirement.wanted, for_build=True)))
 
     caveats = []

@@ -17,7 +17,7 @@ from relkit.dependencies.readers import folders_upwards, read_once, read_toml
 from relkit.dependencies.shape import MalformedError, Table, as_table, one_or_many, table, tables, text, texts
 from relkit.dependencies.version_ranges import LONGEST_RANGE, admits
 from relkit.git.tree import Tree
-from relkit.system.errors import InputError
+from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import label
 from relkit.system.parsing import decode_text
 
@@ -253,8 +253,13 @@ def _source_of_files(index: PackageSource, folders: set[str]) -> PackageSource:
 
 @cache
 def _public_file_storage() -> str:
-    from pip._internal.models.index import PyPI
-
+    """No library has this host in its public API. If pip moves it, the run stops and says so."""
+    try:
+        from pip._internal.models.index import PyPI
+    except ImportError as error:
+        raise IncompleteError(
+            "this version of pip does not tell where PyPI keeps files; upgrade relkit"
+        ) from error
     return f"https://{PyPI.file_storage_domain}/"
 
 

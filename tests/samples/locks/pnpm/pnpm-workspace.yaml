@@ -1,0 +1,4 @@
+packages:
+  - packages/*
+catalog:
+  core: ^1.1.0

@@ -1,0 +1,3 @@
+npmRegistryServer: "https://registry.example/npm"
+catalog:
+  core: ^1.1.0
