@@ -21,7 +21,7 @@ from relkit.services.github.api import Api
 from relkit.services.github.releases import Releases
 from relkit.system import console
 from relkit.system.actions import home_server
-from relkit.system.errors import CheckError, IncompleteError, UsageError
+from relkit.system.errors import CheckError, IncompleteError, RelkitError, UsageError
 from relkit.verify.run import VerifiedRelease
 
 MOST_ROUNDS = 8
@@ -152,10 +152,13 @@ class ProjectChannels:
         def decide(now: ChannelState) -> ChannelUpdate:
             return rules.promote(now, channel, version, release.digest, stamp, aliases)
 
-        moved = decide(state).channels
+        update = decide(state)
+        goal = Goal(update.state, update.channels, is_revert=False)
+        for store in self._stores:
+            store.require_attainable(goal, dry_run=dry_run)
         if dry_run:
             return outcome
-        state, _ = self._point_stores(Goal(self.ledger.change(decide), moved, is_revert=False))
+        state, _ = self._point_stores(replace(goal, state=self.ledger.change(decide)))
         if state.version_of(channel) != version and version not in state.versions_had(channel):
             raise IncompleteError(f"{channel} does not show {version} after the change; promote it again")
         return outcome
@@ -218,7 +221,8 @@ class ProjectChannels:
         self, state: ChannelState, withdrawn: Version, target: Version, *, changed: bool
     ) -> RevertOutcome:
         channels = {channel: state.version_of(channel) for channel in state.channels_reverted_from(withdrawn)}
-        steps = [step for store in self._stores for step in store.steps_left(withdrawn)]
+        goal = Goal(state, tuple(channels), is_revert=True)
+        steps = [step for store in self._stores for step in store.steps_left(goal, withdrawn)]
         return RevertOutcome(withdrawn, self.published.get(target), channels, changed, steps)
 
     def _point_stores_back(self, state: ChannelState, withdrawn: Version) -> tuple[ChannelState, bool]:
@@ -246,11 +250,22 @@ class ProjectChannels:
         raise IncompleteError("the move is recorded, but what follows it keeps changing back; run this again")
 
     def _point_stores_once(self, goal: Goal) -> bool:
+        """Point each store that is behind. In a revert, one that fails does not hold up those after it."""
         moved_any = False
+        failures: list[RelkitError] = []
         for store in self._stores:
-            if not store.shows(goal):
-                store.point(goal)
-                moved_any = True
+            try:
+                if not store.shows(goal):
+                    store.point(goal)
+                    moved_any = True
+            except RelkitError as error:
+                if not goal.is_revert:
+                    raise
+                failures.append(error)
+        for failure in failures[1:]:
+            console.error(str(failure))
+        if failures:
+            raise failures[0]
         return moved_any
 
     def _find_channel(self, name: str) -> str | None:

@@ -36,7 +36,7 @@ def registry(monkeypatch):
         def point(self, goal):
             self.versions.append(str(goal.state.version_of("latest")))
 
-        def steps_left(self, withdrawn):
+        def steps_left(self, goal, withdrawn):
             return [f"yank {withdrawn} from the registry"]
 
     monkeypatch.setattr(moves, "STORES", (*moves.STORES, Registry))

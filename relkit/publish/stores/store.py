@@ -72,11 +72,17 @@ class Store(ABC):
     def require_fit(self, release: "VerifiedRelease") -> None:  # noqa: B027  (optional)
         """Refuse, before anything moves, a release that this store cannot take."""
 
+    def require_attainable(self, goal: Goal, *, dry_run: bool) -> None:  # noqa: B027  (optional)
+        """Read the store before a promotion is recorded, and refuse one that `point` could not finish.
+
+        A dry run may have no secrets. A revert is not asked about, since no store may hold up a withdrawal.
+        """
+
     def record(self, pointer: Pointer, channel: str, release: "VerifiedRelease", *, is_new: bool) -> Pointer:
         """Return the channel's pointer with what channels.json is to remember of this store."""
         return pointer
 
-    def steps_left(self, withdrawn: Version) -> list[str]:
+    def steps_left(self, goal: Goal, withdrawn: Version) -> list[str]:
         """Say what a person must still do after a revert, where the store cannot go back by itself."""
         return []
 
