@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,11 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.command()
 @click.argument("what", nargs=-1, type=click.Path())
 @click.option(
-    "--key", metavar="FILE", type=_FILE, multiple=True, help="Trust this public key; any one will do."
+    "--key",
+    metavar="FILE",
+    type=_FILE,
+    multiple=True,
+    help="Trust this PEM, minisign or OpenPGP key; any one will do.",
 )
 @click.option("--repo", metavar="OWNER/REPO", help="Trust the workflows of this repository.")
 @click.option(
@@ -26,8 +31,16 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--dev", is_flag=True, help="Trust your development key, and nothing else.")
 @click.option("--bundle", metavar="FILE", type=_FILE, help="Use these bundles (.json or .jsonl).")
 @click.option("--trusted-root", metavar="FILE", type=_FILE, help="Default: that of public Sigstore.")
-@click.option("--predicate-type", metavar="URI", help="Default: SLSA provenance v1.")
+@click.option("--predicate-type", metavar="URI", help="Accept only attestations of this type.")
 @click.option("--signature-only", is_flag=True, help="Accept a plain signature, and claim no provenance.")
+@click.option("--checksums-only", is_flag=True, help="Accept a release that nobody signed, by its checksums.")
+@click.option("--pattern", "patterns", metavar="GLOB", multiple=True, help="Check only the files that match.")
+@click.option(
+    "--output",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep the files that passed in this folder.",
+)
 @click.option("--offline", is_flag=True, help="Make no connection.")
 @click.option("--version", metavar="V", help="The release must be this version.")
 @click.option(
@@ -41,19 +54,24 @@ def command(
     bundle: Path | None,
     version: str | None,
     source: Path | None,
+    patterns: tuple[str, ...],
+    output: Path | None,
     workflows: bool,
     online: bool,
     report_format: str,
     **trust: Any,
 ) -> None:
-    """Check a release: a folder, files, sha256:HEX, a release's URL or github:OWNER/REPO@TAG.
+    """Check a release: a folder, files, a digest, a URL, or a package or an image.
 
+    WHAT may also be github:OWNER/REPO[@TAG], pypi:NAME@VERSION, npm:NAME@VERSION or oci:IMAGE.
     With no trust flag it uses [trust] in relkit.toml. With no WHAT it checks release/ and this
     repository's workflows, whichever exist.
 
     \b
     Examples:
       relkit verify github:acme/hello@v1.2.0
+      relkit verify github:acme/hello --pattern '*linux-x64*' --output .
+      relkit verify npm:@acme/hello@1.2.0 --repo acme/hello
       relkit verify hello-linux-x64.tar.gz --repo acme/hello
       relkit verify downloaded/ --key ~/keys/hello.pub --version 1.2.0
       relkit verify release --source .
@@ -65,7 +83,9 @@ def command(
             raise click.UsageError(f"--{name.replace('_', '-')} is empty")
     if online and trust["offline"]:
         raise click.UsageError("--online and --offline contradict each other")
-    is_about_a_release = any((bundle, version, source, *(trust | {"offline": False}).values()))
+    is_about_a_release = any(
+        (bundle, version, source, patterns, output, *(trust | {"offline": False}).values())
+    )
     if workflows and is_about_a_release:
         raise click.UsageError("--workflows checks no release; for the pins that built one, use --source")
     if workflows:
@@ -79,7 +99,9 @@ def command(
     from relkit.verify.trust.flags import TrustFlags
 
     flags = TrustFlags(**trust)
-    options = VerifyOptions(Version.parse(version) if version else None, bundle, source, online)
+    options = VerifyOptions(None, bundle, source, online, patterns, output)
+    if version:
+        options = replace(options, version=Version.parse(version))
     if what:
         finish(verify_arguments(what, flags, options), report_format)
     finish(verify_project(flags, options, needs_a_release=is_about_a_release), report_format)

@@ -51,6 +51,7 @@ class Checksums:
     """MD5 or SHA-1, which can show damage and no more. Empty text stands for an algorithm that is unknown."""
     has_other_text: bool = False
     """Whether it also holds comments, a signature, or lines for files in other folders."""
+    is_clear_signed: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,9 @@ def parse_foreign_sums(data: bytes, source: str) -> Checksums:
     text = decode_unicode(data, source)
     if text.startswith("#!"):
         raise InputError(f"{source} is a script")
-    has_other_text = False
-    if message := ClearSigned.parse(text):
-        text, has_other_text = "\n".join(message.lines), True
+    message = ClearSigned.parse(text)
+    if message:
+        text = "\n".join(message.lines)
     texts = _split(text)
     lines = list(_parse_lines(texts, source))
     for line in lines:
@@ -116,9 +117,10 @@ def parse_foreign_sums(data: bytes, source: str) -> Checksums:
         beside = [line for line in lines if "/" not in line.name]
     if lines and not beside:
         raise InputError(f"{source} lists only files in other folders")
-    if len(beside) < sum(map(bool, texts)) or not all(map(_PLAIN_PATH.fullmatch, folders)):
-        has_other_text = True
-    return replace(_collect(beside, source), has_other_text=has_other_text)
+    is_plain = len(beside) == sum(map(bool, texts)) and all(map(_PLAIN_PATH.fullmatch, folders))
+    return replace(
+        _collect(beside, source), has_other_text=bool(message) or not is_plain, is_clear_signed=bool(message)
+    )
 
 
 def parse_digest_file(data: bytes, source: str, file_name: str) -> Checksums:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cryptography import x509
@@ -94,7 +94,23 @@ class IdentityPolicy:
     commit: str | None = None
     deny_self_hosted: bool = False
 
-    def violations(self, found: Certificate, statement: Statement | None = None) -> Iterator[str]:
+    def moved_to(self, repository: Repository) -> "IdentityPolicy":
+        """Return the policy for the same workflow in another repository."""
+        workflow = self.signer_workflow
+        if workflow and self.repository and workflow.startswith(f"{self.repository.url}/"):
+            workflow = repository.url + workflow.removeprefix(self.repository.url)
+        return replace(self, repository=repository, signer_workflow=workflow)
+
+    def require_trusted(self, found: Certificate, statement: Statement | None) -> None:
+        """Raise CheckError, with each rule that it breaks, for a certificate that is not accepted."""
+        violations = "; ".join(self._violations(found, statement))
+        if not violations:
+            return
+        if "--signer-workflow" not in violations:
+            violations += "; if what was expected is right, do not use the file"
+        raise CheckError(violations)
+
+    def _violations(self, found: Certificate, statement: Statement | None) -> Iterator[str]:
         """Yield each rule that the certificate breaks, with what was expected and what was found."""
         # GitHub signs its own release attestations with a certificate that names no OIDC issuer.
         needs_no_issuer = self.identity and self.issuer_is_default and not found.issuer
@@ -125,7 +141,7 @@ class IdentityPolicy:
                 yield _mismatch("signer", self.signer_workflow, found.signer) + hint
             return
         if self.identity or not self._is_own_repository(found):
-            return  # `violations` has compared these.
+            return  # `_violations` has compared these.
         if statement and _is_slsa_builder(found.signer, statement):
             return
         if not workflow_file.lower().startswith(f"{found.repository.lower()}/"):

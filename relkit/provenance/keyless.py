@@ -133,6 +133,12 @@ def _verify_logged(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -
     time = rekor.verify_entry(bundle, certificate.x509, root.model())
     issuer = authorities.verify_chain(certificate.x509, root.model(), time)
     authorities.verify_certificate_is_logged(certificate.x509, issuer, root.model())
+    for token in bundle.timestamps:
+        try:
+            stamped = authorities.verify_timestamp(token, bundle.signature, root.model())
+        except CheckError:
+            continue  # A stranger's timestamp counts neither for it nor against it.
+        authorities.verify_chain(certificate.x509, root.model(), stamped)
     _verify_signature(bundle, certificate)
 
 

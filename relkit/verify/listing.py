@@ -1,22 +1,22 @@
 """What is checked: the files of a target, and what is asked about them. Nothing here is verified yet."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from relkit.model import names
-from relkit.model.checksums import algorithm_of
+from relkit.model.checksums import SUMS_LIMIT, algorithm_of, digested_name, suggests_sums
 from relkit.model.manifest import Manifest
 from relkit.model.report import Result
 from relkit.model.repository import Repository
 from relkit.model.version import Version
 from relkit.provenance.keys import PublicKey
 from relkit.system.errors import InputError
-from relkit.system.files import file_digest, read_bytes
+from relkit.system.files import MIB, file_digest, open_regular, read_bytes
 
 MOST_KEYS = 100
 
@@ -31,6 +31,10 @@ class VerifyOptions:
     """A clone in which to check the pins at the attested commit."""
     online: bool = False
     """Whether the check of pins may use the network."""
+    patterns: tuple[str, ...] = ()
+    """Globs that pick the files of a release. With none, all are checked."""
+    output: Path | None = None
+    """The folder that the files which passed are copied to."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,14 @@ class Artifact:
     def digest(self, algorithm: str = "sha256") -> str:
         """Return the digest in hex, or "" where there is no file and only another digest was given."""
         if algorithm not in self.known_digests and self.path:
-            self.known_digests[algorithm] = file_digest(self.path, algorithm)
+            # One pass gives both digests, so that they are of the same bytes.
+            hashes = {name: hashlib.new(name, usedforsecurity=False) for name in {"sha256", algorithm}}
+            with open_regular(self.path) as file:
+                while chunk := file.read(MIB):
+                    for running in hashes.values():
+                        running.update(chunk)
+            self._require_unchanged(hashes["sha256"].hexdigest())
+            self.known_digests[algorithm] = hashes[algorithm].hexdigest()
         return self.known_digests.get(algorithm, "")
 
     def read(self, limit: int) -> bytes:
@@ -62,10 +73,22 @@ class Artifact:
         if self.path is None:
             raise InputError(f"{self.name} is no file")
         data = read_bytes(self.path, limit)
-        digest = hashlib.sha256(data).hexdigest()
-        if self.known_digests.setdefault("sha256", digest) != digest:
-            raise InputError(f"{self.path} changed while it was being checked")
+        self._require_unchanged(hashlib.sha256(data).hexdigest())
         return data
+
+    @contextmanager
+    def unchanged_content(self) -> Iterator[bytes | Path]:
+        """Yield a small file's bytes, or a large one's path. That one is hashed again when the block ends."""
+        if self.path is None or self.path.stat().st_size <= SUMS_LIMIT:
+            yield self.read(SUMS_LIMIT)
+            return
+        self.digest()
+        yield self.path
+        self._require_unchanged(file_digest(self.path))
+
+    def _require_unchanged(self, sha256: str) -> None:
+        if self.known_digests.setdefault("sha256", sha256) != sha256:
+            raise InputError(f"{self.path} changed while it was being checked")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +98,25 @@ class ChecksumFile:
     file: Artifact
     data: bytes
     digests: Mapping[str, str]
+    weak_digests: Mapping[str, str] = field(default_factory=dict)
+    """These can show damage, but nothing passes by them."""
+    has_other_text: bool = False
+    is_clear_signed: bool = False
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Every name that it lists."""
+        return frozenset((*self.digests, *self.weak_digests))
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether nobody could run it as a program, so that it may lie unsigned among signed files."""
+        return not self.has_other_text or suggests_sums(self.file.name)
+
+    @property
+    def lists_a_release(self) -> bool:
+        """Whether it may say which files a release has, as the digest of one file does not."""
+        return bool(self.digests) and self.names != {digested_name(self.file.name)}
 
     def matches(self, artifact: Artifact) -> bool:
         """Tell whether this lists the artifact's bytes under the artifact's name."""
@@ -84,7 +126,7 @@ class ChecksumFile:
 
 @dataclass(frozen=True, kw_only=True)
 class FileListing:
-    """The files of one target. It is a RelkitRelease, a ForeignRelease or LoneFiles."""
+    """The files of one target. It is a RelkitRelease, a ForeignRelease, PackageFiles or LoneFiles."""
 
     place: str
     files: tuple[Artifact, ...] = ()
@@ -96,8 +138,16 @@ class FileListing:
     selection: frozenset[str] | None = None
     """The names that were asked about. None stands for the whole folder, where no file may be missing."""
     sums: tuple[ChecksumFile, ...] = ()
+    unsealed_sums: tuple[ChecksumFile, ...] = ()
+    """Others' digests beside files of relkit's release. They are compared, and vouch for nothing."""
+    unreadable_sums: tuple[str, ...] = ()
+    """Why checksum files beside some named files cannot be read. They may be about other things."""
+    registry_evidence: Mapping[str, bytes] = field(default_factory=dict)
+    """The JSON that a registry holds about the files, by its name in a report."""
     problems: tuple[Result, ...] = ()
     """A failure for each file that cannot be read."""
+    holds_only_what_is_listed: bool = False
+    """Whether it was fetched by its checksum file, so that its host may have other files too."""
     tag: ReleaseTag | None = None
     implied_version: Version | None = None
     """The version that the target's address asks for."""
@@ -105,13 +155,37 @@ class FileListing:
     @cached_property
     def listed_names(self) -> frozenset[str]:
         """The names in the checksum files."""
+        return frozenset(name for sums in self.sums for name in sums.names)
+
+    @cached_property
+    def strongly_listed_names(self) -> frozenset[str]:
+        """The names that have a digest which can give a pass."""
         return frozenset(name for sums in self.sums for name in sums.digests)
+
+    @cached_property
+    def sums_files(self) -> tuple[Artifact, ...]:
+        """The checksum files that are files, as a registry's list is not."""
+        return tuple(sums.file for sums in self.sums if sums.file.path)
+
+    @cached_property
+    def sums_names(self) -> frozenset[str]:
+        """The names of the checksum files."""
+        return frozenset(file.name for file in self.sums_files)
+
+    @cached_property
+    def clear_signed_names(self) -> frozenset[str]:
+        """The names of the checksum files that hold their own signature."""
+        return frozenset(sums.file.name for sums in self.sums if sums.is_clear_signed)
 
     @cached_property
     def checked_names(self) -> frozenset[str]:
         """The names of the files under check, and of their checksum files."""
-        checked = (*self.files, *(sums.file for sums in self.sums))
-        return frozenset(file.name for file in checked)
+        return self.sums_names.union(file.name for file in self.files)
+
+    def file_named_in(self, name: str) -> Artifact | None:
+        """Return FILE for a name such as FILE.bundle or FILE.sigstore.json, if FILE is there."""
+        stem = name.rpartition(".")[0]
+        return self.present.get(stem) or self.present.get(stem.rpartition(".")[0])
 
     def file_signed_by(self, name: str, suffixes: Collection[str]) -> Artifact | None:
         """Return FILE for the name FILE.SUFFIX, if FILE is there and either of the two is under check."""
@@ -169,8 +243,14 @@ class ForeignRelease(FileListing):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PackageFiles(FileListing):
+    """The files of one version of a package. Their names tell the package and the version."""
+
+    version: str
+    subject_name: str | None = None
+    """What an attestation must call the file, where its own name leaves doubt about the package."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class LoneFiles(FileListing):
     """Files or a digest that no checksum file concerns. Such a file may have been saved under any name."""
-
-    unreadable_sums: tuple[Result, ...] = ()
-    """The checksum files beside them that cannot be read, and so may be about other things."""

@@ -1,6 +1,6 @@
 """Verification from top to bottom: a target gives a listing, evidence gives attestations, checks judge them.
 
-`check_listing` has the steps in order. The public functions above it differ only in what they are asked.
+`_run_checks` has the steps in order. The public functions above it differ only in what they are asked.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,19 +11,28 @@ from pathlib import Path
 from relkit.config.location import find_config
 from relkit.model import names
 from relkit.model.manifest import Manifest
-from relkit.model.report import Report, Result, Status
+from relkit.model.report import ReleaseSummary, Report, Result, Status
 from relkit.model.version import Version
 from relkit.provenance.bundle import BUNDLE_LIMIT
+from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import CheckError, IncompleteError, InputError, UsageError
 from relkit.system.files import is_desktop_litter
 from relkit.verify import summary
-from relkit.verify.checks.attestations import AttestationCheck, Attested
+from relkit.verify.checks.attestations import Attested
 from relkit.verify.checks.checksums import check_checksums
-from relkit.verify.checks.claims import ReleaseClaims, check_pins, check_project, check_version_and_tag
-from relkit.verify.checks.signers import IdentityCheck, KeyCheck, check_sums_signatures
+from relkit.verify.checks.claims import (
+    DEVELOPMENT_BUILD,
+    ReleaseClaims,
+    check_pins,
+    check_project,
+    check_version_and_tag,
+)
+from relkit.verify.checks.unsigned import can_judge, check_unjudged, check_unsigned, signatures_of
+from relkit.verify.checks.vouching import check_key_signatures, check_provenance
 from relkit.verify.evidence import Evidence, gather_evidence
-from relkit.verify.evidence.attestation import Attestation
+from relkit.verify.evidence.attestation import Attestation, Claim
 from relkit.verify.listing import Artifact, FileListing, LoneFiles, RelkitRelease, VerifyOptions
+from relkit.verify.output import keep_files
 from relkit.verify.targets import parse_targets
 from relkit.verify.targets.local import FolderTarget
 from relkit.verify.targets.target import VerifyTarget
@@ -31,6 +40,16 @@ from relkit.verify.trust import Trust
 from relkit.verify.trust.flags import TrustFlags, refuse_trust_from_inside, resolve_trust
 
 DEFAULT_RELEASE = "release"
+_NOT_PASSING = (Status.FAIL, Status.UNCHECKED)
+
+
+@dataclass(frozen=True)
+class CheckedListing:
+    """The outcome of every check of one listing."""
+
+    report: Report
+    file_names: frozenset[str] = frozenset()
+    """The files that passed if the report is OK, with the sums and signatures that they passed by."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +114,8 @@ def verify_arguments(arguments: Sequence[str], flags: TrustFlags, options: Verif
         raise UsageError("--offline downloads nothing; name a folder or a file")
     if options.online and not options.source and not all(target.named_release() for target in targets):
         raise UsageError("--online checks pins; add --source CLONE, or name a release on GitHub")
+    for target in targets:
+        target.require_options(options)
 
     # A wrong flag stops the run before any download.
     trusts = [resolve_trust(flags, target) for target in targets]
@@ -122,97 +143,156 @@ def verify_project(flags: TrustFlags, options: VerifyOptions, *, needs_a_release
 
 
 def verify_target(target: VerifyTarget, trust: Trust, options: VerifyOptions) -> Report:
-    """List one target's files, and check them."""
+    """List one target's files and check them. Keep those that passed, if that was asked for."""
     with ExitStack() as cleanup:
         try:
             listing = target.list_files(trust, options, cleanup)
         except CheckError as error:
-            return Report((Result("download", Status.FAIL, target.place, str(error)),))
+            return _not_downloaded(target, Status.FAIL, error)
         except IncompleteError as error:
-            return Report((Result("download", Status.UNCHECKED, target.place, str(error)),))
+            return _not_downloaded(target, Status.UNCHECKED, error)
         # A lone file may lie anywhere, even beside the user's keys.
         if not isinstance(listing, LoneFiles):
             refuse_trust_from_inside(trust.all_files, target)
-        return check_listing(listing, trust, options)
+        checked = _run_checks(listing, trust, options)
+        if options.output:
+            passed = _names_that_pass(listing, checked, trust, options)
+            keep_files(
+                [listing.present[name] for name in sorted(passed & listing.present.keys())], options.output
+            )
+        return checked.report
 
 
 def check_listing(listing: FileListing, trust: Trust, options: VerifyOptions) -> Report:
     """Run every check on a listing."""
+    return _run_checks(listing, trust, options).report
+
+
+def _run_checks(listing: FileListing, trust: Trust, options: VerifyOptions) -> CheckedListing:
     # 1. Find the evidence. Every other file is one that something trusted must vouch for.
     evidence = gather_evidence(listing, options.bundle)
     listing = listing.setting_aside(evidence.files)
 
     # 2. The files match their checksum files, and none is missing.
     report = check_checksums(listing, evidence)
+    if stray_build := _check_for_a_stray_development_build(listing, trust):
+        return _failed_early(listing, report + stray_build)
 
-    # 3. Where keys are trusted, one of them signed the files.
-    signatures = _check_key_signatures(listing, evidence, trust, options)
+    # 3. With --checksums-only that is all, unless the release has a signature after all.
+    if trust.checksums_only:
+        found = signatures_of(listing, evidence)
+        if not found:
+            return _check_unsigned_listing(listing, report, options)
+        if not can_judge(found, trust):
+            return _failed_early(listing, report + check_unjudged(listing, evidence, found))
+        claims_found = {signature.claim for signature in found if isinstance(signature, Attestation)}
+        trust = replace(trust, signature_only=claims_found == {Claim.SIGNATURE})
 
-    # 4. Provenance from a trusted signer covers every file.
-    provenance = _check_provenance(listing, evidence, trust, options, sums_are_signed=signatures.report.ok)
+    return _check_signed_listing(listing, evidence, report, trust, options)
+
+
+def _check_signed_listing(
+    listing: FileListing, evidence: Evidence, report: Report, trust: Trust, options: VerifyOptions
+) -> CheckedListing:
+    """Go on from the report of the checksums."""
+    # relkit's own releases have provenance, so nothing less will do for one.
+    if trust.can_show_provenance and (isinstance(listing, RelkitRelease) or trust.expects_relkit_release):
+        trust = replace(trust, predicate_type=trust.predicate_type or SLSA_V1)
+
+    # 4. Where keys are trusted, one of them signed the files.
+    signatures = check_key_signatures(listing, evidence, trust, options)
+
+    # 5. Provenance from a trusted signer covers every file.
+    provenance = check_provenance(listing, evidence, trust, options, signatures)
     vouching = signatures.report + provenance.report
 
-    # 5. Something was checked, and it is what the user named.
+    # 6. Something was checked, and it is what the user named.
     used = _used_names(evidence, signatures, provenance)
     vouching += _check_something_was_checked(listing, vouching)
     report += vouching + _check_selection_was_used(listing, used)
 
-    # 6. What was signed is the project, version and tag that were asked for.
-    claims = ReleaseClaims.of(listing, provenance.accepted, are_signed=vouching.ok)
+    # 7. What was signed is the project, version and tag that were asked for.
+    claims = ReleaseClaims.of(listing, provenance.accepted, provenance.signed_names, are_signed=vouching.ok)
     report += check_project(listing, claims, trust)
     report += check_version_and_tag(listing, claims, trust, options)
 
-    # 7. Say whom that rests on, and what was passed over. Only a release that passed is described.
-    facts = dict(summary.trust_facts(trust, provenance.accepted))
+    # 8. Say whom that rests on, and what was passed over. Only a release that passed is described.
+    accepted = (*signatures.accepted, *provenance.accepted)
+    facts = dict(summary.trust_facts(trust, accepted))
+    described = ReleaseSummary(summary.name_of(listing))
     if report.ok:
-        facts |= summary.build_facts(claims, trust)
-    report += Report(not_asked=tuple(summary.passed_over(listing, evidence, trust, used)), facts=facts)
+        facts |= summary.build_facts(claims, accepted, trust)
+        key_ids = [*signatures.key_ids, *provenance.key_ids]
+        described = summary.summarise(listing, claims, accepted, key_ids, trust)
+    not_asked = (*summary.limits_of(accepted, trust), *summary.passed_over(listing, evidence, used))
+    report += Report(not_asked=not_asked, facts=facts, summaries=(described,))
 
-    # 8. On request: the workflow that built it had its actions pinned.
-    return report + check_pins(listing, claims, trust, options)
-
-
-def _check_key_signatures(
-    listing: FileListing, evidence: Evidence, trust: Trust, options: VerifyOptions
-) -> Attested:
-    """Check what the keys must have signed apart from the provenance."""
-    if not trust.keys:
-        return Attested()
-    if isinstance(listing, RelkitRelease) or (trust.identity and trust.expects_relkit_release):
-        return Attested(check_sums_signatures(listing, trust.keys))
-    if trust.identity:
-        keys_alone = replace(trust, identity=None, signature_only=True)
-        return AttestationCheck(listing, evidence, keys_alone, KeyCheck(trust.keys), options.bundle).run()
-    return Attested()  # The next step checks these keys.
+    # 9. On request: the workflow that built it had its actions pinned.
+    report += check_pins(listing, claims, trust, options)
+    return CheckedListing(report, _names_to_keep(listing, signatures, provenance, used))
 
 
-def _check_provenance(
-    listing: FileListing, evidence: Evidence, trust: Trust, options: VerifyOptions, *, sums_are_signed: bool
-) -> Attested:
-    """Check the attestations: by the trusted identity if there is one, and else by the keys."""
-    if trust.identity:
-        identity_check = IdentityCheck(trust, trust.identity, listing)
-        return AttestationCheck(listing, evidence, trust, identity_check, options.bundle).run()
+def _check_unsigned_listing(listing: FileListing, report: Report, options: VerifyOptions) -> CheckedListing:
+    """Go on from the report of the checksums, for --checksums-only."""
+    report += check_unsigned(listing)
+    for check, is_asked in (("version", options.version), ("pin", options.source or options.online)):
+        if is_asked:
+            detail = "nobody signed the release, so nothing tells what it is or how it was built"
+            report += Report((Result(check, Status.UNCHECKED, listing.place, detail),))
+    described = ReleaseSummary(summary.name_of(listing))
+    if report.ok:
+        described = replace(described, signers=("Nobody vouches for it: only checksums were compared",))
+    not_asked = ("who made it, and that it is the version you want: leave out --checksums-only",)
+    report += Report(not_asked=not_asked, summaries=(described,))
+    return CheckedListing(report, frozenset(file.name for file in listing.files))
 
-    signed_release = None
+
+def _check_for_a_stray_development_build(listing: FileListing, trust: Trust) -> Report | None:
+    """Name the cause at once where a release says that it is one. Its signatures would only seem forged."""
+    if not (isinstance(listing, RelkitRelease) and listing.manifest):
+        return None
+    if trust.development or not listing.manifest.development:
+        return None
+    subject = f"{listing.manifest.name} {listing.manifest.version}"
+    return Report((Result("release", Status.FAIL, subject, DEVELOPMENT_BUILD),))
+
+
+def _failed_early(listing: FileListing, report: Report) -> CheckedListing:
+    return CheckedListing(report + Report(summaries=(ReleaseSummary(summary.name_of(listing)),)))
+
+
+def _not_downloaded(target: VerifyTarget, status: Status, error: Exception) -> Report:
+    result = Result("download", status, target.place, str(error))
+    return Report((result,), summaries=(ReleaseSummary(target.place),))
+
+
+def _names_to_keep(
+    listing: FileListing, signatures: Attested, provenance: Attested, used: set[str]
+) -> frozenset[str]:
+    """Name the files that were vouched for and, of a whole release, the evidence that did it."""
+    vouched = signatures.checked_names | provenance.checked_names
     if isinstance(listing, RelkitRelease):
-        if trust.signature_only:
-            return Attested()
-        if sums_are_signed:
-            if not options.bundle and _has_keyless_provenance(listing, evidence):
-                return Attested(Report(not_asked=("provenance, which is keyless: add --repo OWNER/REPO",)))
-            signed_release = listing
-    key_check = KeyCheck(trust.keys, signed_release)
-    return AttestationCheck(listing, evidence, trust, key_check, options.bundle).run()
+        vouched |= listing.checked_names
+    if listing.selection is not None:
+        return vouched & listing.selection
+    return vouched | (used & {file.name for file in listing.set_aside})
 
 
-def _has_keyless_provenance(release: RelkitRelease, evidence: Evidence) -> bool:
-    """Tell whether a release whose sums are signed leaves its provenance to a workflow."""
-    if release.manifest:
-        return release.manifest.trust.keyless is not None and names.PROVENANCE in release.present
-    if release.later_schema:  # The release cannot pass, so the bundle's own word will do.
-        return any(isinstance(reading, Attestation) and reading.certificate for reading in evidence.offered)
-    return False
+def _names_that_pass(
+    listing: FileListing, checked: CheckedListing, trust: Trust, options: VerifyOptions
+) -> frozenset[str]:
+    """Name the files that passed. Where some did not, the others must pass when checked without them."""
+    if checked.report.ok:
+        return checked.file_names
+    doubted = {result.subject for result in checked.report.results if result.status in _NOT_PASSING}
+    if not doubted.isdisjoint((names.MANIFEST, *listing.sums_names)):
+        return frozenset()
+    others = tuple(file for file in listing.files if file.name not in doubted)
+    selection = frozenset(file.name for file in others) & (listing.selection or listing.checked_names)
+    again = _run_checks(replace(listing, files=others, selection=selection), trust, options)
+    if again.report.ok:
+        return again.file_names
+    return frozenset()
 
 
 def _used_names(evidence: Evidence, *outcomes: Attested) -> set[str]:
@@ -223,13 +303,14 @@ def _used_names(evidence: Evidence, *outcomes: Attested) -> set[str]:
         used.update(name for name, readings in evidence.files.items() if accepted.intersection(readings))
         used.update(result.subject for result in outcome.report.results)
         used.update(outcome.checked_names)
+        used.update(name for attestation in accepted for name in attestation.companions)
     return used
 
 
 def _check_something_was_checked(listing: FileListing, vouching: Report) -> Report:
     if vouching.results:
         return Report()
-    detail = "holds no file to check, but for any signatures"
+    detail = "holds no file to check, but for any signatures; name the files themselves"
     return Report((Result("release", Status.UNCHECKED, listing.place, detail),))
 
 
@@ -238,7 +319,7 @@ def _check_selection_was_used(listing: FileListing, used: set[str]) -> Report:
     unused = {file.name for file in listing.set_aside} - used
     if listing.selection is None or not listing.selection <= unused:
         return Report()
-    detail = "is a signature, and nothing that was checked vouches for it or rests on it"
+    detail = "is a signature, and nothing that was checked vouches for it or rests on it; name its file"
     return Report(
         tuple(Result("release", Status.UNCHECKED, name, detail) for name in sorted(listing.selection))
     )

@@ -3,16 +3,26 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from relkit.model import names
-from relkit.model.report import Facts
+from relkit.model.report import Facts, ReleaseSummary
 from relkit.provenance.identity import Certificate
+from relkit.provenance.statement import SLSA_V1
+from relkit.verify.checks.attestations import claim_shown
 from relkit.verify.checks.claims import ReleaseClaims
 from relkit.verify.checks.signers import SignerVerdict
 from relkit.verify.evidence import Evidence
-from relkit.verify.evidence.attestation import Attestation
-from relkit.verify.listing import FileListing, LoneFiles
+from relkit.verify.evidence.attestation import Attestation, Claim
+from relkit.verify.listing import FileListing, LoneFiles, PackageFiles
 from relkit.verify.trust import Trust
 
 Topic = dict[str, str | tuple[str, ...]]
+
+_TOPICS = {
+    Claim.PROVENANCE: "built_by",
+    Claim.PUBLISH: "published_by",
+    Claim.SIGNATURE: "signed_by",
+    Claim.OTHER: "signed_by",
+}
+_MOST_NAMED_FILES = 2
 
 
 def trust_facts(trust: Trust, accepted: Sequence[SignerVerdict]) -> Facts:
@@ -29,15 +39,64 @@ def trust_facts(trust: Trust, accepted: Sequence[SignerVerdict]) -> Facts:
     return {"trust": _without_empty(topic)}
 
 
-def build_facts(claims: ReleaseClaims, trust: Trust) -> Facts:
-    """Say what was built and, where a certificate tells, who built or signed it."""
+def build_facts(claims: ReleaseClaims, accepted: Sequence[SignerVerdict], trust: Trust) -> Facts:
+    """Say what was built and, where a certificate tells, who built, published or signed it."""
     parts: list[Facts] = []
     for sealed in claims.sealed:
         parts.append({"release": sealed.model_dump(exclude={"development", "dirty"})})
-    title = "signed_by" if trust.signature_only else "built_by"
-    runs = {(found.signer, found.commit, found.run): found for found in claims.certificates}
-    parts += [{title: _describe_run(certificate)} for certificate in runs.values()]
+    parts += [{topic: _describe_run(certificate)} for topic, certificate in _runs(accepted, trust)]
     return merge_facts(parts)
+
+
+def summarise(
+    listing: FileListing,
+    claims: ReleaseClaims,
+    accepted: Sequence[SignerVerdict],
+    keys: Iterable[str],
+    trust: Trust,
+) -> ReleaseSummary:
+    """Say in a few lines who vouches for a listing that passed, given the ids of the keys that signed."""
+    signers = []
+    details: list[tuple[str, object]] = []
+    for topic, certificate in _runs(accepted, trust):
+        who = certificate.repository or certificate.signer
+        if certificate.ref:
+            who += f", on {certificate.ref}"
+        signers.append(f"{topic.replace('_', ' ').capitalize()} {who}")
+        run = _describe_run(certificate)
+        details += [(label, run[label]) for label in ("workflow", "signer", "commit") if label in run]
+        details.append(("signed", " in ".join(str(run[label]) for label in ("time", "run") if label in run)))
+    signers += [f"Signed by key {key}" for key in dict.fromkeys(keys)]
+    if not claims.certificates:
+        details += [("commit", sealed.commit) for sealed in claims.sealed]
+    details.append(("trust", f"from {trust.origin}"))
+    details += [("root", root) for root in dict.fromkeys(signer.root for signer in accepted if signer.root)]
+
+    subject = ", ".join(f"{sealed.name} {sealed.version}" for sealed in claims.sealed)
+    if not subject or listing.selection is not None:
+        subject = " of ".join(filter(None, (name_of(listing), subject)))
+    lines = tuple(f"  {label:8}  {value}" for label, value in dict.fromkeys(details))
+    return ReleaseSummary(subject, tuple(dict.fromkeys(signers)), lines)
+
+
+def name_of(listing: FileListing) -> str:
+    """Name what was checked: the files if they are few, and else their place."""
+    if listing.selection is None or isinstance(listing, PackageFiles):
+        return listing.place
+    if len(listing.selection) > _MOST_NAMED_FILES:
+        return f"{len(listing.selection)} files in {listing.place}"
+    return ", ".join(sorted(listing.selection))
+
+
+def limits_of(accepted: Sequence[SignerVerdict], trust: Trust) -> Iterator[str]:
+    """Say where the evidence that passed shows less than provenance would."""
+    claims = {claim_shown(signer.attestation, trust) for signer in accepted}
+    if trust.signature_only and trust.can_show_provenance:
+        yield "provenance: leave out --signature-only"
+    elif Claim.SIGNATURE in claims and not trust.identity:
+        yield "provenance: a signature shows who signed, not how it was built"
+    if Claim.PUBLISH in claims:
+        yield f"provenance: this shows who published, not how it was built; pass --predicate-type {SLSA_V1}"
 
 
 def merge_facts(parts: Iterable[Facts]) -> Facts:
@@ -55,13 +114,8 @@ def merge_facts(parts: Iterable[Facts]) -> Facts:
     return merged
 
 
-def passed_over(
-    listing: FileListing, evidence: Evidence, trust: Trust, used: Collection[str]
-) -> Iterator[str]:
+def passed_over(listing: FileListing, evidence: Evidence, used: Collection[str]) -> Iterator[str]:
     """Name what the checks did not rest on. `used` has the names of the files that they did."""
-    if trust.signature_only:
-        yield "provenance: leave out --signature-only"
-
     by_key = []
     if not isinstance(listing, LoneFiles):
         for name, readings in evidence.files.items():
@@ -78,6 +132,16 @@ def passed_over(
         yield f"the signatures, bundles and digests that vouch for nothing here: {', '.join(signatures)}"
     if litter := [name for name in unused if name not in evidence.files]:
         yield f"what a file manager left, which is no part of the release: {', '.join(litter)}"
+
+
+def _runs(accepted: Iterable[SignerVerdict], trust: Trust) -> list[tuple[str, Certificate]]:
+    """Return one certificate for each run that signed, with the topic that says what the run did."""
+    runs = {}
+    for signer in accepted:
+        if found := signer.certificate:
+            topic = _TOPICS[claim_shown(signer.attestation, trust)]
+            runs[topic, found.signer, found.ref, found.commit, found.run] = topic, found
+    return list(runs.values())
 
 
 def _describe_run(certificate: Certificate) -> Topic:

@@ -42,7 +42,7 @@ def project(tmp_path_factory):
         (["nothing"], "no file or folder 'nothing'"),
         ([""], "no file or folder"),
         (["sha256:abc"], "64 hex digits"),
-        (["github:acme/hello"], "OWNER/REPO@TAG"),
+        (["github:acme"], "OWNER/REPO@TAG"),
         (["github:acme/hello@../v1", "--offline"], "not a tag"),
         (["github:acme/hello@v1", "--offline"], "--offline downloads nothing"),
         (["ftp://127.0.0.1/v1"], "neither HTTPS"),
@@ -159,6 +159,11 @@ def test_online_fetches_the_attested_workflows_of_a_release_on_github(tmp_path):
     assert failed_pins(found) == {(RELEASE, "actions/cache@v4")}
 
 
-def test_quiet_prints_only_the_verdict_and_facts(project):
-    assert "matches" in relkit("verify", "release", cwd=project.root).exits(0).stdout
-    assert "matches" not in relkit("verify", "-q", "release", cwd=project.root).exits(0).stdout
+def test_quiet_prints_only_the_verdict_and_the_signer(project):
+    verbose, usual, quiet = (
+        relkit("verify", *flag, "release", cwd=project.root).exits(0).stdout for flag in (["-v"], [], ["-q"])
+    )
+    assert "matches" in verbose and "matches" not in usual + quiet
+    for said, most_lines in ((usual, 15), (quiet, 4)):
+        assert said.startswith("OK: hello 1.0.0\nSigned by key ")
+        assert len(said.splitlines()) <= most_lines

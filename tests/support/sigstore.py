@@ -11,8 +11,10 @@ import json
 import secrets
 import time
 from base64 import b64decode, urlsafe_b64encode
+from types import SimpleNamespace
 
 from cryptography import x509
+from cryptography.hazmat.primitives import serialization
 
 from relkit.model.repository import GITHUB_ISSUER
 from relkit.system.urls import GITHUB
@@ -31,7 +33,7 @@ from tests.support.sigstore_encoding import (
 )
 from tests.support.sigstore_fulcio import Fulcio
 from tests.support.sigstore_predicate import github_statement
-from tests.support.sigstore_rekor import RekorV1, RekorV2
+from tests.support.sigstore_rekor import RekorV1, RekorV2, intoto_request
 from tests.support.sigstore_timestamps import TimestampAuthority
 
 IN_TOTO = "application/vnd.in-toto+json"
@@ -146,6 +148,52 @@ class Sigstore:
         """A bundle with a plain signature on these bytes, as `cosign sign-blob` makes."""
         return self._bundle(data, job, None)
 
+    def sign_for_npm(self, statement, job):
+        """A bundle with an entry of the kind intoto/0.0.2, as npm and the SLSA builders make."""
+        bundle = json.loads(self.sign_statement(statement, job))
+        material = bundle["verificationMaterial"]
+        certificate = x509.load_der_x509_certificate(b64decode(material["certificate"]["rawBytes"]))
+        entry = self._rekor.add(intoto_request(json.dumps(bundle["dsseEnvelope"]), certificate, "0.0.2"))
+        material = {"certificate": material["certificate"], "tlogEntries": [entry]}
+        return json.dumps(bundle | {"verificationMaterial": material}).encode()
+
+    def sign_bare(self, statement, job, *, logged_as="intoto"):
+        """An envelope with its certificate, as the SLSA generator wrote, in the log as intoto or dsse."""
+        bundle = json.loads(self.sign_statement(statement, job))
+        der = b64decode(bundle["verificationMaterial"]["certificate"]["rawBytes"])
+        certificate, envelope = x509.load_der_x509_certificate(der), bundle["dsseEnvelope"]
+        envelope["signatures"][0] |= {"keyid": "", "cert": certificate_pem(certificate).decode()}
+        text = json.dumps(envelope, separators=(",", ":"))
+        if logged_as == "intoto":
+            self._rekor.add(intoto_request(text, certificate, "0.0.1"))
+        elif logged_as == "dsse":
+            content = {"envelope": text, "verifiers": [b64(certificate_pem(certificate))]}
+            self._rekor.add({"apiVersion": "0.0.1", "kind": "dsse", "spec": {"proposedContent": content}})
+        return text.encode()
+
+    def attest_release(self, subjects, repository, tag, *, signer="https://dotcom.releases.github.com"):
+        """What GitHub signs for an immutable release, for names and their SHA-256 digests."""
+        release = {"uri": f"pkg:github/{repository}@{tag}", "digest": {"sha1": "1" * 40}}
+        statement = {
+            "_type": "https://in-toto.io/Statement/v1",
+            "subject": [
+                release,
+                *({"name": name, "digest": {"sha256": sha}} for name, sha in subjects.items()),
+            ],
+            "predicateType": "https://in-toto.io/attestation/release/v0.2",
+            "predicate": {"repository": repository, "tag": tag},
+        }
+        bearer = secrets.token_hex(16)
+        self._jobs[bearer] = None, signer
+        return self.sign_statement(statement, {_BEARER: bearer})
+
+    def token(self, job):
+        """The job's identity token, for a program that is given one."""
+        request = SimpleNamespace(
+            headers={"Authorization": f"Bearer {job[_BEARER]}"}, query={"api-version": "2"}
+        )
+        return self._give_token(request).body["value"]
+
     def _bundle(self, signed, job, unsigned_envelope):
         key = new_key()
         certificate = self._fulcio.certify(key.public_key(), *self._jobs[job[_BEARER]])
@@ -172,6 +220,8 @@ class Sigstore:
             "/token": ("token", self._give_token),
             "/api/v2/signingCert": ("fulcio", self._give_certificate),
             "/api/v1/log/entries": ("rekor", self._give_entry),
+            "/api/v1/signingCert": ("fulcio", self._give_certificate_to_cosign_2),
+            "/api/v1/log/entries/retrieve": ("rekor", self._find_entries),
             "/api/v2/log/entries": ("rekor", self._give_entry),
             "/api/v1/timestamp": ("timestamp", self._give_timestamp),
         }
@@ -198,14 +248,26 @@ class Sigstore:
         job = self._tokens.get(_bearer(request))
         if not job:
             return Response(400, {"message": "There was an error processing the identity token"})
-        asked = x509.load_pem_x509_csr(b64decode(request.json["certificateSigningRequest"]))
-        certificate = self._fulcio.certify(asked.public_key(), *job)
+        if asked := request.json.get("publicKeyRequest"):
+            key = serialization.load_pem_public_key(asked["publicKey"]["content"].encode())
+        else:
+            key = x509.load_pem_x509_csr(b64decode(request.json["certificateSigningRequest"])).public_key()
+        certificate = self._fulcio.certify(key, *job)
         self.certificates.append(certificate)
         chain = [certificate_pem(each).decode() for each in (certificate, *self._fulcio.authority.chain)]
         return Response(body={"signedCertificateEmbeddedSct": {"chain": {"certificates": chain}}})
 
+    def _give_certificate_to_cosign_2(self, request):
+        key = serialization.load_pem_public_key(b64decode(request.json["publicKey"]["content"]))
+        certificate = self._fulcio.certify(key, *self._tokens[_bearer(request)])
+        return Response(201, b"".join(map(certificate_pem, (certificate, *self._fulcio.authority.chain))))
+
+    def _find_entries(self, request):
+        return Response(body=self._rekor.find(request.json["entries"]))
+
     def _give_entry(self, request):
-        return Response(201, self._rekor.reply(self._rekor.add(request.json)))
+        reply = self._rekor.reply(self._rekor.add(request.json))
+        return Response(201, reply, {"ETag": next(iter(reply))})  # cosign finds an entry of v1 by this.
 
     def _give_timestamp(self, request):
         return Response(body=self._timestamps.answer(request.body))

@@ -58,8 +58,12 @@ class Fulcio:
         self.log_key = new_key() if logged else None
 
     def certify(self, public_key, claims, server):
+        """With no claims, the certificate is for the address `server` and says nothing more."""
         now = datetime.now(UTC)
-        signer = x509.UniformResourceIdentifier(f"{server}/{claims['job_workflow_ref']}")
+        address, extensions = server, {}
+        if claims:
+            address, extensions = f"{server}/{claims['job_workflow_ref']}", _extensions(claims, server)
+        signer = x509.UniformResourceIdentifier(address)
         draft = (
             self.authority.draft(
                 x509.Name([]), public_key, start=now - timedelta(seconds=5), end=now + timedelta(minutes=10)
@@ -67,7 +71,7 @@ class Fulcio:
             .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CODE_SIGNING]), critical=False)
             .add_extension(x509.SubjectAlternativeName([signer]), critical=True)
         )
-        for number, text in _extensions(claims, server).items():
+        for number, text in extensions.items():
             value = text.encode() if number <= 6 else der(_UTF8_STRING, text.encode())
             name = x509.ObjectIdentifier(f"1.3.6.1.4.1.57264.1.{number}")
             draft = draft.add_extension(x509.UnrecognizedExtension(name, value), critical=False)

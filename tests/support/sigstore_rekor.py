@@ -62,15 +62,23 @@ class RekorV1(_Log):
         self.id = sha256(public_der(self._key))
         self.origin = f"{self.host} - 1193050959916656506"
         self.instance = log_instance(url, self._key, self.id)
+        self._by_body = {}
 
     def _sign(self, data):
         return sign(self._key, data)
 
     def add(self, request):
-        entry = self._append(_stored_dsse(request) if request["kind"] == "dsse" else request)
+        entry = self._append(_stored(request))
         entry["integratedTime"] = str(int(time.time()))
         promise = self._sign(canonical(self._promised(entry)))
-        return entry | {"inclusionPromise": {"signedEntryTimestamp": b64(promise)}}
+        entry["inclusionPromise"] = {"signedEntryTimestamp": b64(promise)}
+        self._by_body[entry["canonicalizedBody"]] = entry
+        return entry
+
+    def find(self, requests):
+        """As Rekor does, by the stored form of each proposed entry."""
+        bodies = [b64(canonical(_stored(request))) for request in requests]
+        return [self.reply(self._by_body[body]) for body in bodies if body in self._by_body]
 
     def reply(self, entry):
         proof = entry["inclusionProof"]
@@ -131,6 +139,34 @@ class RekorV2(_Log):
         }
         signature = {"content": b64(signature), "verifier": verifier}
         return {"hashedRekordRequestV002": {"digest": b64(sha256(signed)), "signature": signature}}
+
+
+def intoto_request(envelope, certificate, version):
+    """Version 0.0.1 takes the envelope's text. That of 0.0.2 is given in its stored form."""
+    pem, parsed = b64(certificate_pem(certificate)), json.loads(envelope)
+    spec = {"content": {"envelope": envelope}, "publicKey": pem}
+    if version == "0.0.2":
+        signatures = [{"publicKey": pem, "sig": b64(parsed["signatures"][0]["sig"].encode())}]
+        content = {
+            "envelope": {"payloadType": parsed["payloadType"], "signatures": signatures},
+            "hash": _hash(envelope.encode()),
+            "payloadHash": _hash(b64decode(parsed["payload"])),
+        }
+        spec = {"content": content}
+    return {"apiVersion": version, "kind": "intoto", "spec": spec}
+
+
+def _stored(request):
+    if request["kind"] == "dsse":
+        return _stored_dsse(request)
+    if (request["kind"], request["apiVersion"]) != ("intoto", "0.0.1"):
+        return request
+    envelope = request["spec"]["content"]["envelope"]
+    hashes = {
+        "hash": _hash(envelope.encode()),
+        "payloadHash": _hash(b64decode(json.loads(envelope)["payload"])),
+    }
+    return request | {"spec": {"content": hashes, "publicKey": request["spec"]["publicKey"]}}
 
 
 def _stored_dsse(request):

@@ -1,8 +1,11 @@
 """Runs `relkit verify`, reads its report, and makes the releases of projects that do not use relkit."""
 
 import hashlib
+import json
 import shutil
+import ssl
 import threading
+from base64 import b64decode
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -10,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from relkit.model.checksums import format_sums
 from tests.support.commands import relkit
 from tests.support.repositories import write_files
+from tests.support.sigstore_encoding import b64
 
 FILES = {"tool-linux.tar.gz": b"linux build", "tool-macos.tar.gz": b"macos build"}
 PROXY_LOGIN = "Basic dXNlcjp3b3Jk"
@@ -133,3 +137,42 @@ def refusing_proxy(monkeypatch):
             yield asked
         finally:
             proxy.shutdown()
+
+
+def as_pep740(bundle):
+    """A bundle under the names of a Python package's attestation."""
+    bundle = json.loads(bundle)
+    material, envelope = bundle["verificationMaterial"], bundle["dsseEnvelope"]
+    return {
+        "version": 1,
+        "verification_material": {
+            "certificate": material["certificate"]["rawBytes"],
+            "transparency_entries": material["tlogEntries"],
+        },
+        "envelope": {"statement": envelope["payload"], "signature": envelope["signatures"][0]["sig"]},
+    }
+
+
+def as_cosign_2(bundle):
+    """A bundle in cosign 2's own format."""
+    bundle = json.loads(bundle)
+    material = bundle["verificationMaterial"]
+    (entry,) = material["tlogEntries"]
+    if "dsseEnvelope" in bundle:
+        signature = b64(json.dumps(bundle["dsseEnvelope"]).encode())
+    else:
+        signature = bundle["messageSignature"]["signature"]
+    promised = {
+        "body": entry["canonicalizedBody"],
+        "integratedTime": int(entry["integratedTime"]),
+        "logIndex": int(entry["logIndex"]),
+        "logID": b64decode(entry["logId"]["keyId"]).hex(),
+    }
+    return {
+        "base64Signature": signature,
+        "cert": b64(ssl.DER_cert_to_PEM_cert(b64decode(material["certificate"]["rawBytes"])).encode()),
+        "rekorBundle": {
+            "SignedEntryTimestamp": entry["inclusionPromise"]["signedEntryTimestamp"],
+            "Payload": promised,
+        },
+    }

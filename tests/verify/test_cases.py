@@ -10,6 +10,7 @@ from tests.support.repositories import write_files
 from tests.support.verifying import verify
 
 FLAGS = {"ref": "--source-ref", "commit": "--source-digest"}
+NO_PROVENANCE = {"custom-predicate": "signed_by", "release-multi-subject": "published_by"}
 NO_SOCKETS = """import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
 """
@@ -54,8 +55,8 @@ def test_each_case_gets_its_verdict(cases, data, root):
         if name in CAUSES:
             verify(*given, exits=1).says("fail", case["digest"], CAUSES[name])
         else:
-            built_by = verify(*given, exits=0).facts["built_by"]
-            assert built_by.get("commit") == case["policy"].get("commit")
+            run = verify(*given, exits=0).facts[NO_PROVENANCE.get(name, "built_by")]
+            assert run.get("commit") == case["policy"].get("commit")
 
 
 @pytest.mark.parametrize(("name", "root"), [("pypi-slsa", "github"), ("private-repo", "public-good")])
@@ -101,3 +102,29 @@ def test_offline_needs_no_root_and_no_home(cases, data, tmp_path):
         "2024-",
     ):
         assert fact in said.partition("Built by")[2]
+
+
+def test_a_slsa_generator_needs_no_flag_but_a_delegator_of_anothers_builder_does(cases, data):
+    for name, code in (("slsa-generator-generic", 0), ("slsa-generator-delegator", 1)):
+        given = [cases[name]["digest"], "--bundle", data / cases[name]["bundle"], "--offline"]
+        verify(*given, "--repo", "slsa-framework/example-package", exits=code)
+        verify(*given, "--repo", "acme/hello", exits=1)
+
+
+def test_githubs_attestation_of_a_release_is_bound_to_its_repository_and_tag(cases, data):
+    case = cases["release-multi-subject"]
+    given = [case["digest"], "--bundle", data / case["bundle"], "--trusted-root", data / "roots/github.json"]
+    found = verify(*given, "--repo", "jdx/communique", "--version", "0.1.9", exits=0)
+    assert found.checks_passed == {"publish", "version"} and "built_by" not in found.facts
+    assert found.facts["published_by"]["ref"] == "refs/tags/v0.1.9"
+    verify(*given, "--repo", "jdx/other", exits=1).says(
+        "fail", case["digest"], "found https://github.com/jdx/comm"
+    )
+    for flag in (
+        "--version=0.2.0",
+        "--source-ref=refs/tags/v0.2.0",
+        "--deny-self-hosted-runners",
+        "--signer-workflow=jdx/communique/.github/workflows/release.yml",
+        "--predicate-type=https://slsa.dev/provenance/v1",
+    ):
+        verify(*given, "--repo", "jdx/communique", flag, exits=1)

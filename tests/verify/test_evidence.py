@@ -8,6 +8,7 @@ import pytest
 
 from relkit.config.load import load_workspace
 from relkit.provenance.keys import PrivateKey
+from relkit.provenance.statement import slsa_statement
 from relkit.verify.run import verify_release
 from relkit.verify.trust import project_trust
 from tests.support.verifying import (
@@ -29,7 +30,11 @@ PACKET = b64decode(b"".join(OPENPGP.splitlines()[2:-2]))
 ECDSA = PrivateKey.generate().sign(b"anything")
 SSH = b"-----BEGIN SSH SIGNATURE-----\n%b\n-----END SSH SIGNATURE-----\n"
 CLEAR_SIGNED = b"-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n%b\n" + OPENPGP
-ENVELOPE = {"payload": "e30=", "payloadType": "application/vnd.in-toto+json", "signatures": []}
+ENVELOPE = {
+    "payload": b64encode(slsa_statement({"other": sha256(b"")}, {})).decode(),
+    "payloadType": "application/vnd.in-toto+json",
+    "signatures": [{"sig": b64encode(ECDSA).decode()}],
+}
 
 SIGNATURES = {
     "minisign": ("minisig", MINISIG),
@@ -60,7 +65,6 @@ LOOKALIKES = {
     "in ECDSA's numbers": ("sig", b"\x30\x81\xcc" + (b"\x02\x64" + SCRIPT.ljust(100)) * 2),
     "the size of RSA": ("sig", SCRIPT.ljust(256, b"\xff")),
     "no certificate": ("pem", b"-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"),
-    "another digest": ("sha256", sha256(b"other")),
     "an empty object": ("sigstore.json", "{}"),
     "empty objects": ("sigstore.json", "{}\n{}"),
     "like an envelope": ("bundle", json.dumps({"payload": {"run": "this"}})),
@@ -108,22 +112,17 @@ def test_a_file_that_is_no_bundle_or_more_than_one_is_extra(foreign, bundle, acm
         verify(folder_of(foreign, {"app.bundle.json": content}), *acme, exits=0)
 
 
-def test_certificates_digests_and_clear_signed_copies_pass_in_their_usual_forms(foreign, bundle, acme):
+def test_certificates_and_clear_signed_copies_pass_in_their_usual_forms(foreign, bundle, acme):
     der = json.loads(bundle)["verificationMaterial"]["certificate"]["rawBytes"].encode()
     pem = b"-----BEGIN CERTIFICATE-----\n%b\n-----END CERTIFICATE-----\n" % der
-    digest = sha256(FILES[LINUX])
     for suffix, content in [
         ("pem", pem),
         ("pem", b64encode(pem)),
         ("asc", CLEAR_SIGNED % FILES[LINUX]),
-        ("sha256", digest.upper()),
-        ("sha256", f"{digest} *dist/{LINUX}\r\n\r\n"),
-        ("sha256", f"SHA256 ({LINUX}) = {digest}\n"),
     ]:
         name = f"{LINUX}.{suffix}"
         assert name in verify(folder_of(foreign, {name: content}), *acme, exits=0).not_asked
-        more = content + (SCRIPT if isinstance(content, bytes) else SCRIPT.decode())
-        verify(folder_of(foreign, {name: more}), *acme, exits=1).says("fail", name, "extra file")
+        verify(folder_of(foreign, {name: content + SCRIPT}), *acme, exits=1).says("fail", name, "extra file")
         (foreign / name).unlink()
 
 

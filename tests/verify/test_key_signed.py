@@ -286,10 +286,10 @@ def test_an_oversized_file_fails_with_its_limit(check, release, name, limit):
     check(release / ARCHIVE, exits=1).says("fail", name, limit)
 
 
-@pytest.mark.parametrize("limit", ["MOST_ENTRIES", "MOST_SUMS_FILES"])
+@pytest.mark.parametrize("limit", ["folder.MOST_ENTRIES", "sums.MOST_SUMS_FILES"])
 def test_a_folder_has_limits(signed, tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(f"relkit.verify.targets.folder.{limit}", 1)
-    folder_of(tmp_path, {"a_checksums.txt": "", "b_checksums.txt": ""})
+    monkeypatch.setattr(f"relkit.verify.targets.{limit}", 1)
+    folder_of(tmp_path, {f"{name}_checksums.txt": f"{sha256(b'')}  tool" for name in "ab"})
     assert "limit of 1 " in relkit("verify", tmp_path, "--key", signed.public_key).exits(2).stderr
 
 

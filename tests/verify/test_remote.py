@@ -239,3 +239,89 @@ def test_a_server_that_trickles_is_unchecked(signed, monkeypatch):
     monkeypatch.setattr("relkit.system.http.PACE_SECONDS", 0.2)
     with trickling_server() as url:
         verify(url, cwd=signed.root, exits=3).says("unchecked", url, "gave up")
+
+
+def api_calls(github):
+    return [request.path for request in github.server.requests if "/repos/" in request.path]
+
+
+def downloads(github):
+    return {request.path.rpartition("/")[2] for request in github.server.requests}
+
+
+def test_a_repository_alone_stands_for_its_latest_release(github, bundle):
+    github.add_release("v1.2.0", FILES | {"tool.sigstore.json": bundle()})
+    verify("github:acme/hello", exits=0).says("pass", "v1.2.0", "the tag that was signed")
+
+
+@pytest.mark.parametrize("tag", ["v1.2.0", "cli/v1.2.0"])
+def test_a_download_address_needs_no_api(github, bundle, tag, tmp_path):
+    sums = {"SHA256SUMS": sums_of(FILES)}
+    github.add_release(tag, FILES | sums | {"SHA256SUMS.sigstore.json": bundle(sums, ref=f"refs/tags/{tag}")})
+    folder = f"{github.repository}/releases/download/{tag}"
+    verify(f"{folder}/{LINUX}", "--output", tmp_path, exits=0).says("pass", tag)
+    assert [path.name for path in tmp_path.iterdir()] == [LINUX] and MACOS not in downloads(github)
+    verify(f"{github.repository}/releases/latest/download/{LINUX}", exits=0)
+    assert "no checksum file lists" in verify(folder, exits=0).says("pass", MACOS).not_asked
+    assert not api_calls(github)
+
+
+def test_an_asset_is_bound_to_its_tag_and_its_name(github, bundle):
+    swapped = {LINUX: FILES[MACOS], "old.zip": b"old"}
+    evidence = {"odd.sigstore.json": bundle({MACOS: FILES[MACOS]})}
+    evidence["old.zip.sigstore.json"] = bundle({"old.zip": b"old"}, ref="refs/tags/v1.1.0")
+    github.add_release("v1.2.0", swapped | evidence)
+    folder = f"{github.repository}/releases/download/v1.2.0"
+    verify(f"{folder}/{LINUX}", exits=1).says("fail", LINUX, "swapped")
+    verify(f"{folder}/old.zip", exits=1).says("fail", "old.zip", "another release")
+    verify(f"{folder}/absent.zip", exits=3).says("unchecked", github.repository, "no asset absent.zip")
+
+
+def test_a_pattern_picks_assets_and_spares_the_others(github, bundle, tmp_path):
+    large = {MACOS: bytes(300_000)}
+    files = FILES | large
+    github.add_release("v1.2.0", files | {"digests": sums_of(files), "tool.sigstore.json": bundle(files)})
+    found = verify("github:acme/hello", "--pattern=*linux*", "--output", tmp_path, exits=0)
+    found.says("pass", LINUX, "matches digests")
+    assert [path.name for path in tmp_path.iterdir()] == [LINUX] and MACOS not in downloads(github)
+    said = relkit("verify", "github:acme/hello", "--pattern=*linux*", "--pattern=*.exe").exits(2).stderr
+    assert "*.exe matches no file" in said
+
+
+def test_output_keeps_only_what_passed(github, bundle, tmp_path):
+    github.add_release("v1.2.0", FILES | {MACOS: b"other", "extra": b"extra", "tool.sigstore.json": bundle()})
+    verify("github:acme/hello@v1.2.0", "--output", tmp_path / "some", exits=1)
+    assert [path.name for path in (tmp_path / "some").iterdir()] == [LINUX]
+    for flag in ("--version=1.1.0", "--repo=acme/other"):
+        verify("github:acme/hello@v1.2.0", flag, "--output", tmp_path / "none", exits=1)
+        assert not (tmp_path / "none").exists()
+
+
+def test_output_is_a_release_that_passes_again_and_replaces_nothing(host, signed, tmp_path):
+    given = [f"{host.url}/v1.0.0", "--output", tmp_path / "kept"]
+    for _ in range(2):
+        verify(*given, cwd=signed.root, exits=0)
+    verify(tmp_path / "kept", cwd=signed.root, exits=0)
+    (tmp_path / "kept" / ARCHIVE).write_bytes(b"mine")
+    assert "move it away" in relkit("verify", *given, cwd=signed.root).exits(2).stderr
+    assert (tmp_path / "kept" / ARCHIVE).read_bytes() == b"mine"
+
+
+def test_nothing_is_kept_of_a_release_whose_manifest_was_changed(host, signed, tmp_path):
+    (host.folder / "release.json").write_text("{}")
+    verify(f"{host.url}/v1.0.0", "--output", tmp_path / "kept", cwd=signed.root, exits=1)
+    assert not (tmp_path / "kept").exists()
+
+
+def test_one_file_on_any_web_server(host, signed):
+    host.check(0, f"v1.0.0/{ARCHIVE}").says("pass", ARCHIVE).says("pass", "1.0.0")
+    verify(f"{host.url}/v1.0.0", "--pattern=*x64*", cwd=signed.root, exits=0).says("pass", ARCHIVE)
+    assert not any("arm64" in request.path for request in host.requests)
+    (host.folder / ARCHIVE).write_bytes(b"other")
+    host.check(1, f"v1.0.0/{ARCHIVE}").says("fail", ARCHIVE, "changed")
+
+
+def test_checksums_only_takes_a_release_on_github(github):
+    github.add_release("v1.2.0", FILES | {"tool_checksums.txt": sums_of(FILES)})
+    verify("github:acme/hello", exits=1).says("fail", LINUX, "--checksums-only")
+    assert verify("github:acme/hello", "--checksums-only", exits=0).checks_passed == {"checksum"}

@@ -15,7 +15,7 @@ from relkit.verify.targets.local import DigestTarget
 from relkit.verify.trust.flags import TrustFlags, resolve_trust
 from tests.support.needs import shared_data
 from tests.support.sigstore import Sigstore
-from tests.support.verifying import attest, sha256
+from tests.support.verifying import as_cosign_2, as_pep740, attest, sha256
 
 ENTRY = ("verificationMaterial", "tlogEntries", 0)
 SIGNED_BYTES = [
@@ -36,7 +36,7 @@ JUNK = st.sampled_from([None, True, -1, 1e308, "", "é\ud800", "AAAA", [], [None
 class Specimen:
     def __init__(self, path, bundle, digest, **flags):
         self.path, self.bundle, self.target = path, json.loads(bundle), DigestTarget("sha256", digest)
-        self.trust = resolve_trust(TrustFlags(offline=True, **flags), self.target)
+        self.trust = resolve_trust(TrustFlags(**{"offline": True} | flags), self.target)
         assert self.exit_code(self.bundle) == 0
 
     def exit_code(self, bundle):
@@ -64,7 +64,16 @@ def paths_in(value, path=()):
 
 @pytest.fixture(
     scope="module",
-    params=["key", "rekor 1", "rekor 2", "plain", "pypi-slsa", "private-repo", "slsa-generator-delegator"],
+    params=[
+        "key",
+        "rekor 1",
+        "rekor 2",
+        "plain",
+        "pypi-slsa",
+        "private-repo",
+        "slsa-generator-delegator",
+        "release",
+    ],
 )
 def specimen(request, tmp_path_factory, signed):
     folder = tmp_path_factory.mktemp("specimen")
@@ -74,6 +83,10 @@ def specimen(request, tmp_path_factory, signed):
         return Specimen(
             path, bundle, sha256((signed.release / "SHA256SUMS").read_bytes()), key=(signed.public_key,)
         )
+    if kind == "release":
+        with Sigstore(folder, rekor=None) as github:
+            bundle = github.attest_release({"a": sha256(b"a")}, "acme/hello", "v1")
+        return Specimen(path, bundle, sha256(b"a"), repo="acme/hello", trusted_root=github.trusted_root)
     if "-" in kind:
         data = shared_data("attestations")
         case = next(case for case in json.loads((data / "cases.json").read_text()) if case["name"] == kind)
@@ -178,3 +191,61 @@ def test_an_unsupported_log_entry_never_passes(sigstore, tmp_path):
     specimen.bundle = specimen.with_value((*ENTRY, "kindVersion"), {"kind": "rekord", "version": "0.0.1"})
     assert specimen.exit_code(specimen.bundle) == 3
     assert specimen.exit_code(specimen.with_value(("dsseEnvelope", "signatures", 0, "sig"), "AAAA")) == 1
+
+
+def other_formats(sigstore):
+    """Evidence for the bytes b"a" in each of Sigstore's other formats, with the paths to its signed bytes."""
+    job = sigstore.job()
+    statement = sigstore.provenance({"a": sha256(b"a")}, job)
+    entry = ("verification_material", "transparency_entries", 0)
+    pep740 = [("envelope", "statement"), ("envelope", "signature"), ("verification_material", "certificate")]
+    pep740 += [(*entry, *path[3:]) for path in SIGNED_BYTES if path[:3] == ENTRY]
+    cosign = [("rekorBundle", "SignedEntryTimestamp"), ("rekorBundle", "Payload", "body")]
+    npm = json.loads(sigstore.sign_for_npm(statement, job))
+    return {
+        "npm": (
+            {"attestations": [{"bundle": npm}]},
+            [("attestations", 0, "bundle", *path) for path in paths_in(npm) if path in SIGNED_BYTES],
+        ),
+        "PEP 740": (as_pep740(sigstore.sign_statement(statement, job)), pep740),
+        "cosign 2": (as_cosign_2(sigstore.sign_file(b"a", job)), [("base64Signature",), *cosign]),
+        "cosign 2's envelope": (as_cosign_2(sigstore.sign_statement(statement, job)), cosign),
+        "bare": (json.loads(sigstore.sign_bare(statement, job)), [("payload",), ("signatures", 0, "sig")]),
+    }
+
+
+@pytest.fixture(scope="module", params=["npm", "PEP 740", "cosign 2", "cosign 2's envelope", "bare"])
+def other_format(request, sigstore, tmp_path_factory):
+    document, signed_paths = other_formats(sigstore)[request.param]
+    flags = {
+        "repo": "acme/hello",
+        "trusted_root": sigstore.trusted_root,
+        "signature_only": True,
+        "offline": False,
+    }
+    path = tmp_path_factory.mktemp("specimen") / "bundle.json"
+    return Specimen(path, json.dumps(document), sha256(b"a"), **flags), signed_paths
+
+
+def test_a_flipped_bit_fails_in_every_format(other_format):
+    (specimen, signed_paths), random = other_format, Random(0)
+    for path in signed_paths:
+        data = b64decode(at(specimen.bundle, path))
+        for bit in random.sample(range(len(data) * 8), 12):
+            assert specimen.exit_code(specimen.with_value(path, flipped(data, bit))) == 1, (path, bit)
+
+
+def test_a_changed_time_fails_in_every_format(other_format):
+    specimen, _ = other_format
+    for path in (path for path in paths_in(specimen.bundle) if path[-1] == "integratedTime"):
+        time = at(specimen.bundle, path)
+        assert specimen.exit_code(specimen.with_value(path, type(time)(int(time) + 1))) == 1
+
+
+@settings(max_examples=60)
+@given(data=st.data())
+def test_no_damage_is_a_crash_in_any_format(other_format, data):
+    specimen, signed_paths = other_format
+    path, junk = data.draw(st.sampled_from(paths_in(specimen.bundle))), data.draw(JUNK)
+    code = specimen.exit_code(specimen.with_value(path, junk))
+    assert code == 1 if path in signed_paths else code in (0, 1, 3)

@@ -85,3 +85,18 @@ def test_the_keys_in_the_manifest_are_not_trusted(signed):
 
 def test_a_project_without_trust_says_what_to_pass(signed, tmp_path):
     assert "--dev" in make_project(tmp_path, trust=None).relkit("verify", signed.release).exits(2).stderr
+
+
+def test_a_development_build_is_named_as_one_and_not_as_a_forgery(tmp_path):
+    project = make_project(tmp_path, build={"targets": ["linux-x64"]})
+    project.relkit("build", "--dev").exits(0)
+    said = project.relkit("verify", "release").exits(1).stdout
+    assert "`relkit verify --dev`" in said and "rewritten" not in said
+
+
+def test_only_the_project_may_name_a_former_repository(keyless, sigstore, tmp_path):
+    for number, (former, code) in enumerate([([], 1), (["https://github.com/acme/hello"], 0)]):
+        renamed = {"repository": "https://github.com/acme/new", "former-repositories": former}
+        trust = {"workflow": ".github/workflows/release.yml", "keys": None}
+        project = make_project(tmp_path / str(number), project=renamed, trust=trust)
+        verify(keyless.release, "--trusted-root", sigstore.trusted_root, cwd=project.root, exits=code)

@@ -1,1 +1,3 @@
-"""The checks. Each takes a listing, evidence and trust, and gives results."""
+"""The checks. Each failure says what to do next."""
+
+NEXT_STEP_IF_CHANGED = "download it again, and if that does not help, do not use it"

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Mapping
 from relkit.model import names
 from relkit.model.checksums import algorithm_of
 from relkit.model.report import Report, Result, Status
+from relkit.verify.checks import NEXT_STEP_IF_CHANGED
 from relkit.verify.evidence import Evidence
-from relkit.verify.listing import Artifact, FileListing, LoneFiles, RelkitRelease
+from relkit.verify.listing import Artifact, FileListing, PackageFiles, RelkitRelease
+
+_NEXT_STEP_IF_EXTRA = "remove it, or name the files to check"
+_NEXT_STEP_IF_MISSING = "download it, or name the files to check"
 
 
 def check_checksums(listing: FileListing, evidence: Evidence) -> Report:
@@ -18,9 +22,8 @@ def check_checksums(listing: FileListing, evidence: Evidence) -> Report:
 
     results = list(listing.problems)
     for file in listing.files:
-        if file.name in listing.listed_names:
-            results += _compare(file, listing)
-        elif listing.sums:
+        results += _compare(file, listing)
+        if listing.sums and file.name not in listing.listed_names:
             results += _check_unlisted(file, listing, evidence, absent_by_digest)
     if listing.selection is None:
         results += _check_nothing_is_missing(listing)
@@ -28,55 +31,68 @@ def check_checksums(listing: FileListing, evidence: Evidence) -> Report:
 
 
 def _compare(file: Artifact, listing: FileListing) -> Iterator[Result]:
-    for sums in listing.sums:
-        if sums.matches(file):
+    """Compare a file with each digest that is listed for it. A weak one can fail it, but not pass it."""
+    for sums in (*listing.sums, *listing.unsealed_sums):
+        expected = sums.digests.get(file.name) or sums.weak_digests.get(file.name)
+        if not expected:
+            continue
+        found = file.digest(algorithm_of(expected))
+        if found != expected:
+            detail = f"was changed: {sums.file.name} says {expected}, but it is {found}"
+            yield _failed(file.name, f"{detail}; {NEXT_STEP_IF_CHANGED}")
+        elif file.name in sums.digests:
             yield Result("checksum", Status.PASS, file.name, f"matches {sums.file.name}")
-        elif expected := sums.digests.get(file.name):
-            found = file.digest(algorithm_of(expected))
-            yield _failed(file.name, f"was changed: {sums.file.name} says {expected}, but it is {found}")
 
 
 def _check_unlisted(
     file: Artifact, listing: FileListing, evidence: Evidence, absent_by_digest: Mapping[str, str]
 ) -> Iterator[Result]:
     """Judge a file that no checksum file lists. In another tool's release, an attestation may cover it."""
-    where = " or ".join(sums.file.name for sums in listing.sums)
     if former_name := absent_by_digest.get(file.digest()):
-        yield _failed(file.name, f"was renamed: {where} lists these bytes as {former_name}")
+        where = next(sums.file.name for sums in listing.sums if former_name in sums.digests)
+        yield _failed(
+            file.name, f"was renamed: {where} lists these bytes as {former_name}; give it that name"
+        )
         return
     if not isinstance(listing, RelkitRelease):
         return
+    extra = f"is an extra file: {names.SUMS} does not list it"
     fault = evidence.lookalikes.get(file.name)
     if fault is None:
-        yield _failed(file.name, f"is an extra file: {where} does not list it")
+        yield _failed(file.name, f"{extra}; {_NEXT_STEP_IF_EXTRA}")
     elif listing.is_own_signature(file.name):
-        yield _failed(file.name, f"was changed: {fault}")
+        yield _failed(file.name, f"was changed: {fault}; {NEXT_STEP_IF_CHANGED}")
     else:
-        yield _failed(file.name, f"is an extra file: {where} does not list it, and {fault}")
+        yield _failed(file.name, f"{extra}, and {fault}; {_NEXT_STEP_IF_EXTRA}")
 
 
 def _check_nothing_is_missing(listing: FileListing) -> Iterator[Result]:
     for sums in listing.sums:
-        for name in sorted(sums.digests.keys() - listing.present.keys()):
-            yield _failed(name, f"is missing, but {sums.file.name} lists it")
+        for name in sorted(sums.names - listing.present.keys()):
+            yield _failed(name, f"is missing, but {sums.file.name} lists it; {_NEXT_STEP_IF_MISSING}")
     if not isinstance(listing, RelkitRelease):
         return
     if names.SUMS not in listing.present:
-        yield _failed(names.SUMS, "is missing")
+        yield _failed(names.SUMS, "is missing; put the release's own beside its files")
     elif listing.sums and names.MANIFEST not in listing.listed_names:
         yield _failed(
-            names.SUMS, f"does not list {names.MANIFEST}, so this is not a release that relkit sealed"
+            names.SUMS,
+            f"does not list {names.MANIFEST}, so this is not a release that relkit sealed; "
+            "for another project's, pass --repo or --key",
         )
 
 
 def _not_asked(listing: FileListing) -> Iterator[str]:
+    for reason in listing.unreadable_sums:
+        yield f"checksums: {reason}"
+    if listing.holds_only_what_is_listed and listing.selection is None:
+        yield "files that the host serves and no checksum file lists"
     if listing.sums:
-        if listing.selection is not None:
-            yield "the other files of the release: name the folder"
-    elif isinstance(listing, LoneFiles) and listing.unreadable_sums:
-        for problem in listing.unreadable_sums:
-            yield f"checksums: {problem.detail}"
-    elif not (listing.problems or isinstance(listing, RelkitRelease)):
+        if listing.selection is not None and not isinstance(listing, PackageFiles):
+            yield "the other files of the release: name the whole release"
+        return
+    is_explained = listing.problems or listing.unreadable_sums or isinstance(listing, RelkitRelease)
+    if not is_explained and any(file.path for file in listing.files):
         yield "checksums: no checksum file came with it"
 
 

@@ -1,20 +1,32 @@
 """Whether a genuine release is also the one that was asked for: its project, version, tag and pins."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from relkit.config.load import load_settings
-from relkit.config.pins import PinPolicy
 from relkit.model import names
 from relkit.model.report import Report, Result, Status
 from relkit.model.repository import Repository
-from relkit.model.version import Version
+from relkit.model.version import VERSION_PATTERN, Version
 from relkit.provenance.identity import Certificate
 from relkit.provenance.key_bundle import Sealed
 from relkit.verify.checks.signers import SignerVerdict
-from relkit.verify.listing import FileListing, ReleaseTag, RelkitRelease, VerifyOptions
+from relkit.verify.listing import FileListing, PackageFiles, ReleaseTag, RelkitRelease, VerifyOptions
 from relkit.verify.trust import Trust
+
+if TYPE_CHECKING:
+    from relkit.config.pins import PinPolicy
+
+DEVELOPMENT_BUILD = "is a development build; only `relkit verify --dev`, by its builder, accepts it"
+
+# The first dotted number in a file's name, with what follows it.
+_NUMBERS_IN_A_NAME = re.compile(r"(?P<numbers>[0-9]+(?:\.[0-9]+)+)(?P<rest>.*)")
+_START_OF_A_SUFFIX = re.compile(
+    r"[a-z+~]|[._-](?:[0-9]|(?:a|b|rc|alpha|beta|pre|preview|dev|post|next|nightly|snapshot|canary)(?![a-z]))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -26,17 +38,29 @@ class ReleaseClaims:
     certificates: tuple[Certificate, ...]
     are_signed: bool
     """Whether every check of signatures and provenance passed. If not, a claim can fail, but never pass."""
+    version_in_names: Version | None = None
+    """The version in the name of every file, where those names are signed."""
 
     @classmethod
     def of(
-        cls, listing: FileListing, accepted: Sequence[SignerVerdict], *, are_signed: bool
+        cls,
+        listing: FileListing,
+        accepted: Sequence[SignerVerdict],
+        signed_names: Collection[str],
+        *,
+        are_signed: bool,
     ) -> "ReleaseClaims":
         """Collect the claims of a listing and of the attestations that were accepted for it."""
         sealed = [signer.attestation.sealed for signer in accepted if signer.attestation.sealed]
         if isinstance(listing, RelkitRelease) and listing.manifest:
             sealed = [Sealed.of(listing.manifest)]
         certificates = [signer.certificate for signer in accepted if signer.certificate]
-        return cls(tuple(dict.fromkeys(sealed)), tuple(certificates), are_signed)
+        return cls(
+            tuple(dict.fromkeys(sealed)),
+            tuple(certificates),
+            are_signed,
+            _version_in_names(listing, signed_names),
+        )
 
 
 def check_project(listing: FileListing, claims: ReleaseClaims, trust: Trust) -> Report:
@@ -64,7 +88,9 @@ def check_version_and_tag(
 ) -> Report:
     """Compare what was signed with the version and the tag that were asked for."""
     results = []
-    if version := options.version or listing.implied_version:
+    if isinstance(listing, PackageFiles):
+        results.append(_check_package_version(listing, options.version))
+    elif version := options.version or listing.implied_version:
         results.append(_check_version(version, claims, trust))
     if listing.tag:
         results.append(_check_tag(listing.tag, claims, trust))
@@ -103,9 +129,11 @@ def check_pins(listing: FileListing, claims: ReleaseClaims, trust: Trust, option
     return report
 
 
-def _pin_policy(trust: Trust, options: VerifyOptions) -> PinPolicy:
+def _pin_policy(trust: Trust, options: VerifyOptions) -> "PinPolicy":
     """Return the exceptions of whoever asks: never those at the attested commit, or in another's clone."""
     from relkit import git
+    from relkit.config.load import load_settings
+    from relkit.config.pins import PinPolicy
 
     is_own_clone = options.source and git.work_tree(options.source) == git.work_tree(Path.cwd())
     if is_own_clone or trust.project:
@@ -117,11 +145,14 @@ def _faults_of(
     sealed: Sealed, certificates: Sequence[Certificate], trust: Trust
 ) -> Iterator[tuple[Status, str]]:
     project = trust.project
-    if project and (sealed.name != project.name or sealed.repository.lower() != project.repository.lower()):
-        expected = f"{project.name} of {project.repository}"
-        yield Status.FAIL, f"expected the project {expected}, found {sealed.name} of {sealed.repository}"
+    if project and (sealed.name != project.name or not _is_at(sealed, project.repository, trust)):
+        expected, found = f"{project.name} of {project.repository}", f"{sealed.name} of {sealed.repository}"
+        yield (
+            Status.FAIL,
+            f"expected the project {expected}, found {found}; for another's, pass --repo or --key",
+        )
     if sealed.development and not trust.development:
-        yield Status.FAIL, "is a development build; only `relkit verify --dev`, by its builder, accepts it"
+        yield Status.FAIL, DEVELOPMENT_BUILD
     if trust.development and not sealed.development:
         yield Status.FAIL, "is not a development build; leave out --dev"
     if sealed.dirty:
@@ -132,7 +163,39 @@ def _faults_of(
             ("repository", sealed.repository, certificate.repository),
         ):
             if certified and stated.lower() != certified.lower():
-                yield Status.FAIL, f"{names.MANIFEST} names {what} {stated}, but the certificate {certified}"
+                detail = f"{names.MANIFEST} names {what} {stated}, but the certificate {certified}"
+                yield Status.FAIL, f"{detail}; do not use the release"
+
+
+def _is_at(sealed: Sealed, repository: str, trust: Trust) -> bool:
+    """Tell whether a release was sealed in the repository, under its present address or a former one."""
+    addresses = [repository, *(former.url for former in trust.former_repositories)]
+    if trust.project:
+        addresses.append(trust.project.repository)
+    return sealed.repository.lower() in map(str.lower, addresses)
+
+
+def _version_in_names(listing: FileListing, signed_names: Collection[str]) -> Version | None:
+    """Return the version that every file has in its signed name, unless it may be a prerelease's."""
+    found = set()
+    for file in listing.files:
+        match = _NUMBERS_IN_A_NAME.search(file.name)
+        if file.name not in signed_names or match is None or _START_OF_A_SUFFIX.match(match["rest"]):
+            return None
+        found.add(match["numbers"])
+    if len(found) != 1 or not re.fullmatch(VERSION_PATTERN, numbers := found.pop()):
+        return None
+    return Version.parse(numbers)
+
+
+def _check_package_version(package: PackageFiles, asked: Version | None) -> Result:
+    """A package's files pass only under names that hold its version."""
+    if asked and not (
+        re.fullmatch(VERSION_PATTERN, package.version) and Version.parse(package.version) == asked
+    ):
+        detail = f"expected version {asked}, found {package.version}; ask for one version"
+        return Result("version", Status.FAIL, str(asked), detail)
+    return Result("version", Status.PASS, package.version, "is the version that was signed")
 
 
 def _check_version(asked: Version, claims: ReleaseClaims, trust: Trust) -> Result:
@@ -141,10 +204,16 @@ def _check_version(asked: Version, claims: ReleaseClaims, trust: Trust) -> Resul
         signed = [_version_of_ref(certificate.ref, trust) for certificate in claims.certificates]
     for version in signed:
         if version and version != asked:
-            return Result("version", Status.FAIL, str(asked), f"expected version {asked}, found {version}")
+            detail = f"expected version {asked}, found {version}; get the version that you want"
+            return Result("version", Status.FAIL, str(asked), detail)
     if signed and all(signed):
         return Result("version", Status.PASS, str(asked), "is the version that was signed")
-    detail = f"nothing that was signed names a version: no {names.MANIFEST}, and no tag in a certificate"
+    if claims.version_in_names == asked:
+        return Result("version", Status.PASS, str(asked), "is in the signed name of every file")
+    detail = (
+        f"nothing that was signed names a version: no {names.MANIFEST}, and no tag in a certificate; "
+        "to check the rest, leave out --version"
+    )
     return Result("version", Status.UNCHECKED, str(asked), detail)
 
 
@@ -159,9 +228,9 @@ def _check_tag(tag: ReleaseTag, claims: ReleaseClaims, trust: Trust) -> Result:
     if trust.identity and trust.identity.repository:
         repository = trust.identity.repository.url  # --repo may name who built what another one serves.
     for sealed in claims.sealed:
-        if sealed.tag != tag.name or sealed.repository.lower() != repository.lower():
+        if sealed.tag != tag.name or not _is_at(sealed, repository, trust):
             detail = f"expected {tag.name} of {repository}, found {sealed.tag} of {sealed.repository}"
-            return Result("tag", Status.FAIL, tag.name, detail)
+            return Result("tag", Status.FAIL, tag.name, f"{detail}; ask for that release, or do not use it")
 
     refs = {certificate.ref for certificate in claims.certificates}
     if claims.sealed or refs == {f"refs/tags/{tag.name}"}:
@@ -170,7 +239,13 @@ def _check_tag(tag: ReleaseTag, claims: ReleaseClaims, trust: Trust) -> Result:
     if refs and all(certificate.ref or certificate.commit for certificate in claims.certificates):
         detail = "points at the commit that was signed; the run was on no tag, so no tag's name was signed"
         return Result("tag", Status.PASS, tag.name, detail)
-    detail = "nothing that was signed names a tag or a commit, so these may be the files of another release"
+    if claims.version_in_names and claims.version_in_names == trust.version_of_tag(tag.name):
+        detail = "has the version that is in the signed name of every file; the tag itself is not signed"
+        return Result("tag", Status.PASS, tag.name, detail)
+    detail = (
+        "nothing that was signed names a tag or a commit, so these may be the files of another release; "
+        "to accept that, download them and verify the files"
+    )
     return Result("tag", Status.UNCHECKED, tag.name, detail)
 
 

@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from urllib.parse import unquote
 
 from relkit.model.report import Status
+from relkit.verify.checks import NEXT_STEP_IF_CHANGED
 from relkit.verify.checks.signers import SignerCheck, SignerVerdict
-from relkit.verify.evidence.attestation import Attestation
-from relkit.verify.listing import Artifact, FileListing, LoneFiles
+from relkit.verify.evidence.attestation import Attestation, Claim
+from relkit.verify.listing import Artifact, FileListing, LoneFiles, PackageFiles
 
 MOST_CAUSES = 3
 # Weaker digests attest nothing.
@@ -91,7 +93,7 @@ class AttestationIndex:
             if attestation not in holding:
                 found = file.digest(digest.partition(":")[0])
                 detail = f"was changed: {attestation.source} has {digest} under this name, but it is {found}"
-                yield FileVerdict(file, Status.FAIL, detail)
+                yield FileVerdict(file, Status.FAIL, f"{detail}; {NEXT_STEP_IF_CHANGED}")
 
     def _through_sums(self, file: Artifact) -> Iterator[FileVerdict]:
         naming_the_file = self._digests_by_name.get(file.name, {})
@@ -113,7 +115,9 @@ class AttestationIndex:
         verdict = FileVerdict(file, signer.status, signer.detail, signer)
         if signer.status is Status.FAIL:
             return verdict
-        if file.name in attested_names:
+        if isinstance(self._listing, PackageFiles):
+            return _judge_package(verdict, attestation, self._listing)
+        if attestation.comparable_name(file.name) in map(attestation.comparable_name, attested_names):
             return replace(verdict, binds_the_name=True)
 
         other_names = sorted(attested_names - {""})
@@ -124,7 +128,24 @@ class AttestationIndex:
         mismatch = f"{attestation.source} attests these bytes as {attested_as}"
         if isinstance(self._listing, LoneFiles) and file.name not in self._digests_by_name:
             return replace(verdict, warning=mismatch)
-        return FileVerdict(file, Status.FAIL, f"was renamed or swapped: {mismatch}")
+        return FileVerdict(file, Status.FAIL, f"was renamed or swapped: {mismatch}; {NEXT_STEP_IF_CHANGED}")
+
+
+def _judge_package(verdict: FileVerdict, attestation: Attestation, package: PackageFiles) -> FileVerdict:
+    """Require that the attestation is of this package and version. One repository may publish many."""
+    file = verdict.file
+    for subject in attestation.subjects:
+        if not any(subject.digest.get(name, "").lower() == file.digest(name) for name in ALGORITHMS):
+            continue
+        if package.subject_name:
+            is_same = unquote(subject.name) == package.subject_name
+        else:
+            is_same = attestation.comparable_name(subject.file_name) == attestation.comparable_name(file.name)
+        if is_same:
+            return replace(verdict, binds_the_name=True)
+    attested_as = ", ".join(subject.name for subject in attestation.subjects[:MOST_CAUSES])
+    detail = f"is of another package or version: {attestation.source} attests {attested_as}; do not use it"
+    return FileVerdict(file, Status.FAIL, detail)
 
 
 def _commit_of_most(candidates_by_file: Sequence[Sequence[FileVerdict]]) -> str | None:
@@ -141,14 +162,19 @@ def _best(candidates: Sequence[FileVerdict], commit: str | None) -> FileVerdict:
     file = candidates[0].file
     passed = [verdict for verdict in candidates if verdict.status is Status.PASS]
     if for_the_commit := [verdict for verdict in passed if commit in (None, verdict.commit)]:
-        return max(for_the_commit, key=lambda verdict: verdict.binds_the_name)
+        return max(for_the_commit, key=_strength)
     if passed:
         detail = f"was built from commit {passed[0].commit}, but other files of the release from {commit}"
-        return FileVerdict(file, Status.FAIL, detail)
+        return FileVerdict(file, Status.FAIL, f"{detail}; if you expect that, check it by its name")
     for verdict in candidates:
         if verdict.status is Status.UNCHECKED:
             return verdict
     return _joined(candidates)
+
+
+def _strength(verdict: FileVerdict) -> tuple[bool, bool]:
+    shows_the_build = verdict.signer is not None and verdict.signer.attestation.claim is Claim.PROVENANCE
+    return verdict.binds_the_name, shows_the_build
 
 
 def _joined(failures: Sequence[FileVerdict]) -> FileVerdict:

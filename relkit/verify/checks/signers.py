@@ -11,9 +11,14 @@ from relkit.provenance.identity import Certificate, IdentityPolicy, contradictio
 from relkit.provenance.key_bundle import key_statement
 from relkit.provenance.keys import SIGNATURE_LIMIT, PublicKey
 from relkit.system.errors import CheckError, IncompleteError, InputError
+from relkit.verify.checks import NEXT_STEP_IF_CHANGED
 from relkit.verify.evidence.attestation import Attestation
+from relkit.verify.evidence.sigstore_bundle import BundleAttestation
 from relkit.verify.listing import FileListing, LoneFiles, RelkitRelease
 from relkit.verify.trust.policy import Trust, TrustedKey
+
+_MOST_NAMED_KEYS = 3
+_NEXT_STEP_IF_NOT_SIGNED = "if the key is the right one, do not use the file"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,8 @@ class SignerVerdict:
     root: str | None = None
     """Where the root that it verified under came from."""
     warning: str | None = None
+    key: TrustedKey | None = None
+    """The trusted key that made it."""
 
     @property
     def commit(self) -> str:
@@ -63,25 +70,30 @@ class IdentityCheck(SignerCheck):
         if policy.ref and isinstance(listing, RelkitRelease) and listing.manifest:
             policy = replace(policy, ref=fill(policy.ref, {"version": listing.manifest.version}))
         self._policy = policy
+        self._former_repositories = trust.former_repositories
         self._tag = listing.tag
         self._verifier = KeylessVerifier(trust.root, offline=trust.offline)
         # gh accepts any predicate for a lone file. Nothing that relkit reports is taken from one.
         self._predicate_must_agree = trust.project is not None or not isinstance(listing, LoneFiles)
 
     def _accept(self, attestation: Attestation) -> SignerVerdict:
-        if attestation.certificate is None:
-            raise CheckError("is signed by a key, not by a workflow; to check it, pass --key FILE")
-        certificate = Certificate.parse(attestation.certificate)
-
         # Wrong claims are wrong whether or not they are genuine, so these steps need no root.
-        if violations := attestation.identity_violations(certificate, self._policy):
-            raise CheckError("; ".join(violations))
+        certificate = attestation.identify(self._policy_for(attestation))
         self._require_the_tags_build(certificate)
         warning = self._compare_predicate(attestation, certificate)
 
         root = attestation.verify_keyless(certificate, self._verifier)
         detail = f"signed by {certificate.signer}"
         return SignerVerdict(attestation, Status.PASS, detail, certificate, root, warning)
+
+    def _policy_for(self, attestation: Attestation) -> IdentityPolicy:
+        """Return the policy, moved to the project's former repository if the certificate names one."""
+        if attestation.certificate and self._former_repositories:
+            certified = Certificate.parse(attestation.certificate).repository
+            for former in self._former_repositories:
+                if former.url.lower() == certified.lower():
+                    return self._policy.moved_to(former)
+        return self._policy
 
     def _require_the_tags_build(self, certificate: Certificate) -> None:
         """Require a run on the release's own tag, or on a branch at that tag's commit."""
@@ -90,7 +102,8 @@ class IdentityCheck(SignerCheck):
         tag_ref = f"refs/tags/{self._tag.name}"
         if certificate.ref == tag_ref:
             return
-        found = f"found {certificate.ref} at {certificate.commit}: it is from another release"
+        origin = " at ".join(filter(None, (certificate.ref, certificate.commit)))
+        found = f"found {origin}: it is from another release; ask for that one, or do not use it"
         if certificate.ref.startswith("refs/tags/"):
             raise CheckError(f"expected ref {tag_ref}, {found}")
         commit = self._tag.commit()
@@ -107,7 +120,7 @@ class IdentityCheck(SignerCheck):
         if not found:
             return None
         if self._predicate_must_agree:
-            raise CheckError(found)
+            raise CheckError(f"{found}; do not use the file")
         return f"{found}; only the certificate counts"
 
 
@@ -120,9 +133,8 @@ class KeyCheck(SignerCheck):
         self._signed_release = signed_release
 
     def _accept(self, attestation: Attestation) -> SignerVerdict:
-        for key in self._keys:
-            if attestation.is_signed_by(key):
-                return SignerVerdict(attestation, Status.PASS, f"signed by key {key.id}")
+        if key := self._signing_key(attestation):
+            return SignerVerdict(attestation, Status.PASS, f"signed by key {key.id}", key=key)
         if attestation.certificate:
             raise CheckError("is keyless, not signed by a key; to check it, pass --repo OWNER/REPO")
         if other_key := self._rotations_other_key(attestation):
@@ -132,8 +144,22 @@ class KeyCheck(SignerCheck):
             )
             return SignerVerdict(attestation, Status.PASS, detail)
         raise CheckError(
-            f"is not signed by {_describe(self._keys)}: it was changed, or another key signed it"
+            f"is not signed by {_describe(self._keys)}: it was changed, or another key signed it; "
+            f"{_NEXT_STEP_IF_NOT_SIGNED}"
         )
+
+    def _signing_key(self, attestation: Attestation) -> TrustedKey | None:
+        """Return a key that signed it. One that signed and may not is an error only if no other did."""
+        refusals: list[CheckError | IncompleteError] = []
+        for key in self._keys:
+            try:
+                if attestation.is_signed_by(key):
+                    return key
+            except (CheckError, IncompleteError) as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
+        return None
 
     def _rotations_other_key(self, attestation: Attestation) -> PublicKey | None:
         """Return the untrusted key that signed the attestation, if a trusted key signed all that it says.
@@ -158,7 +184,9 @@ class KeyCheck(SignerCheck):
 def check_sums_signatures(listing: FileListing, keys: Sequence[TrustedKey]) -> Report:
     """Require a trusted key's signature on relkit's SHA256SUMS. None that is there for one may be wrong."""
     if not (isinstance(listing, RelkitRelease) and listing.sums):
-        return Report((_failed(names.SUMS_SIGNATURE, f"there is no usable {names.SUMS} for it to sign"),))
+        return Report(
+            (_failed(names.SUMS_SIGNATURE, f"there is no usable {names.SUMS} for it to sign; download that"),)
+        )
     first = _check_sums_signature(listing, names.SUMS_SIGNATURE, keys)
     further = [
         _check_sums_signature(listing, name, [key])
@@ -167,6 +195,27 @@ def check_sums_signatures(listing: FileListing, keys: Sequence[TrustedKey]) -> R
     if further and first.status is Status.FAIL and _first_is_by_another_key(listing):
         return Report(tuple(further))
     return Report((first, *further))
+
+
+def signing_key_ids(listing: FileListing, keys: Sequence[TrustedKey]) -> tuple[str, ...]:
+    """Name those of the keys that signed relkit's SHA256SUMS."""
+    return tuple(key.id for key in keys if check_sums_signatures(listing, [key]).ok)
+
+
+def judge_foreign_sums_signatures(
+    release: RelkitRelease, attestations: Iterable[Attestation], keys: Sequence[TrustedKey]
+) -> list[SignerVerdict]:
+    """Judge the signatures that other tools, such as minisign and gpg, made on relkit's SHA256SUMS."""
+    foreign_keys = [key for key in keys if not isinstance(key, PublicKey)]
+    if not (foreign_keys and release.sums):
+        return []
+    digest = {"sha256": release.sums[0].file.digest()}
+    return [
+        KeyCheck(foreign_keys).judge(attestation)
+        for attestation in attestations
+        if not isinstance(attestation, BundleAttestation)
+        and any(subject.digest == digest for subject in attestation.subjects)
+    ]
 
 
 def _further_signatures(release: RelkitRelease, keys: Iterable[TrustedKey]) -> dict[str, TrustedKey]:
@@ -186,22 +235,26 @@ def _first_is_by_another_key(release: RelkitRelease) -> bool:
 
 def _check_sums_signature(release: RelkitRelease, name: str, keys: Sequence[TrustedKey]) -> Result:
     if name not in release.present:
-        return _failed(name, f"is missing: {_describe(keys)} must have signed {names.SUMS} in this file")
+        return _failed(
+            name, f"is missing: {_describe(keys)} must have signed {names.SUMS} in this file; download it"
+        )
     try:
         signature = release.present[name].read(SIGNATURE_LIMIT)
     except InputError as error:
-        return _failed(name, str(error))
+        return _failed(name, f"{error}; {NEXT_STEP_IF_CHANGED}")
     for key in keys:
         if isinstance(key, PublicKey) and key.signed(release.sums[0].data, signature):
             return Result("signature", Status.PASS, name, f"{names.SUMS} is signed by key {key.id}")
     return _failed(
         name,
         f"is not a signature on this {names.SUMS} by {_describe(keys)}: "
-        "the sums were rewritten, or another key signed them",
+        f"the sums were rewritten, or another key signed them; {_NEXT_STEP_IF_NOT_SIGNED}",
     )
 
 
-def _describe(keys: Iterable[TrustedKey]) -> str:
+def _describe(keys: Sequence[TrustedKey]) -> str:
+    if len(keys) > _MOST_NAMED_KEYS:
+        return f"any of the {len(keys)} keys"
     return " or ".join(f"key {key.id}" for key in keys)
 
 

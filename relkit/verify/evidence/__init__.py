@@ -8,30 +8,48 @@ from typing import Any
 from relkit.model import names
 from relkit.model.repository import Repository
 from relkit.provenance.bundle import BUNDLE_LIMIT, json_documents
-from relkit.provenance.keys import KEY_LIMIT
+from relkit.provenance.openpgp import merge_copies
 from relkit.system.errors import InputError
-from relkit.system.files import is_desktop_litter, read_bytes
+from relkit.system.files import MIB, is_desktop_litter, read_bytes
 from relkit.verify.evidence.attestation import (
-    Attestation,
     DetachedEvidence,
     EvidenceKind,
     JsonEvidence,
     MalformedEvidence,
     Reading,
+    UnsignedEvidence,
 )
-from relkit.verify.evidence.key_signature import KeySignatures
+from relkit.verify.evidence.cosign_bundle import CosignBundles
+from relkit.verify.evidence.cosign_image import CosignImageLayers
+from relkit.verify.evidence.dsse_envelope import BareEnvelopes
+from relkit.verify.evidence.github_release import ReleaseAttestations
+from relkit.verify.evidence.key_signature import EcdsaSignatures
+from relkit.verify.evidence.minisign import MinisignSignatures
+from relkit.verify.evidence.npm import NpmAttestations
+from relkit.verify.evidence.openpgp import OpenPgpSignatures
+from relkit.verify.evidence.pep740 import Pep740Attestations
 from relkit.verify.evidence.sigstore_bundle import SigstoreBundles
-from relkit.verify.evidence.unsupported import UnsupportedBundles, UnsupportedSignatures
+from relkit.verify.evidence.unsupported import DigestFiles, LoneCertificates, UnsupportedSignatures
 from relkit.verify.listing import Artifact, FileListing, RelkitRelease
 from relkit.verify.trust.policy import TrustedKey
 
 # The first kind that reads a piece of evidence gets it.
 EVIDENCE_KINDS: tuple[EvidenceKind, ...] = (
+    ReleaseAttestations(),
     SigstoreBundles(),
-    KeySignatures(),
-    UnsupportedBundles(),
+    NpmAttestations(),
+    Pep740Attestations(),
+    CosignBundles(),
+    CosignImageLayers(),
+    BareEnvelopes(),
+    MinisignSignatures(),
+    OpenPgpSignatures(),
+    EcdsaSignatures(),
     UnsupportedSignatures(),
+    LoneCertificates(),
+    DigestFiles(),
 )
+KEY_RING_LIMIT = 4 * MIB
 
 _JSON_KINDS = [kind for kind in EVIDENCE_KINDS if isinstance(kind, JsonEvidence)]
 _DETACHED_KINDS = [kind for kind in EVIDENCE_KINDS if isinstance(kind, DetachedEvidence)]
@@ -47,6 +65,8 @@ class Evidence:
     """By name, the files of the folder that hold evidence and nothing else."""
     lookalikes: Mapping[str, str]
     """By name, why each other file that is named like evidence is none."""
+    supplied: tuple[Reading, ...]
+    """The part of what is offered that came from --bundle or a registry, and so is meant for these files."""
 
 
 def gather_evidence(listing: FileListing, bundle: Path | None) -> Evidence:
@@ -58,20 +78,23 @@ def gather_evidence(listing: FileListing, bundle: Path | None) -> Evidence:
         if kinds := [kind for kind in _DETACHED_KINDS if kind.finds(name, listing)]:
             detached[name] = _read_detached(file, kinds, listing)
         elif any(kind.finds(name, listing) for kind in _JSON_KINDS):
-            bundles[name] = _read_bundle_file(file)
+            bundles[name] = _read_bundle_file(file, listing.file_named_in(name))
 
-    offered: list[Reading] = []
+    supplied = _supplied_evidence(listing, bundle)
+    offered = list(supplied)
     if bundle:
-        offered += _read_bundle_file(Artifact(str(bundle), bundle))
         beside = listing.present.get(bundle.name)
         if beside and beside.path and beside.path.exists() and beside.path.samefile(bundle):
-            bundles[bundle.name] = list(offered)
+            bundles[bundle.name] = supplied
     elif isinstance(listing, RelkitRelease):
         offered += bundles.get(names.PROVENANCE, [])
     else:
         offered += _flatten(bundles.values())
     if not isinstance(listing, RelkitRelease):
-        offered += [reading for reading in _flatten(detached.values()) if isinstance(reading, Attestation)]
+        signatures = _flatten(detached.values())
+        offered += [
+            found for found in signatures if not isinstance(found, UnsignedEvidence | MalformedEvidence)
+        ]
 
     files, lookalikes = {}, {}
     for name, readings in (detached | bundles).items():
@@ -79,7 +102,7 @@ def gather_evidence(listing: FileListing, bundle: Path | None) -> Evidence:
             lookalikes[name] = faults[0]
         else:
             files[name] = readings
-    return Evidence(tuple(offered), files, lookalikes)
+    return Evidence(tuple(offered), files, lookalikes, tuple(supplied))
 
 
 def stored_evidence(repository: Repository, sha256: str) -> list[Reading]:
@@ -88,16 +111,29 @@ def stored_evidence(repository: Repository, sha256: str) -> list[Reading]:
     from relkit.services.github.attestations import fetch_bundles
 
     source = f"an attestation of {repository.path}"
-    return _flatten(_read_json(data, source) for data in fetch_bundles(Api.of(repository), sha256))
+    return _flatten(_read_json(data, source, None) for data in fetch_bundles(Api.of(repository), sha256))
 
 
-def read_trusted_key(path: Path) -> TrustedKey:
-    """Read a public key of any kind of evidence."""
-    data = read_bytes(path, KEY_LIMIT)
+def read_trusted_keys(paths: Iterable[Path]) -> tuple[TrustedKey, ...]:
+    """Read public keys, of any kind of evidence."""
+    return tuple(merge_copies([key for path in paths for key in _read_key_file(path)]))
+
+
+def _read_key_file(path: Path) -> Iterable[TrustedKey]:
+    data = read_bytes(path, KEY_RING_LIMIT)
     for kind in EVIDENCE_KINDS:
-        if key := kind.parse_key(data, str(path)):
-            return key
-    raise InputError(f"{path} is not a public key in PEM format")
+        if keys := kind.parse_keys(data, str(path)):
+            return keys
+    raise InputError(f"{path} is not a public key in PEM format, nor one of minisign's or OpenPGP's")
+
+
+def _supplied_evidence(listing: FileListing, bundle: Path | None) -> list[Reading]:
+    if bundle is None:
+        return _flatten(_read_json(data, source, None) for source, data in listing.registry_evidence.items())
+    signed_file = listing.file_named_in(bundle.name)
+    if len(listing.files) == 1:
+        signed_file = signed_file or listing.files[0]
+    return _read_bundle_file(Artifact(str(bundle), bundle), signed_file)
 
 
 def _may_be_evidence(name: str, listing: FileListing) -> bool:
@@ -125,33 +161,33 @@ def _read_detached(file: Artifact, kinds: Iterable[DetachedEvidence], listing: F
     ]
 
 
-def _read_bundle_file(file: Artifact) -> list[Reading]:
+def _read_bundle_file(file: Artifact, signed_file: Artifact | None) -> list[Reading]:
     try:
-        return _read_json(file.read(BUNDLE_LIMIT), file.name)
+        return _read_json(file.read(BUNDLE_LIMIT), file.name, signed_file)
     except InputError as error:
         return [MalformedEvidence(str(error))]
 
 
-def _read_json(data: bytes, source: str) -> list[Reading]:
+def _read_json(data: bytes, source: str, signed_file: Artifact | None) -> list[Reading]:
     """Read each JSON value by itself, so that a bad one does not hide the others."""
     try:
         documents = json_documents(data, source)
     except InputError as error:
         return [MalformedEvidence(str(error))]
     if len(documents) == 1:
-        return _read_document(documents[0], source)
+        return _read_document(documents[0], source, signed_file)
     readings = []
     for number, document in enumerate(documents, 1):
         if document != {}:
-            readings += _read_document(document, f"{source} #{number}")
+            readings += _read_document(document, f"{source} #{number}", signed_file)
     return readings or [MalformedEvidence(f"{source} holds no Sigstore bundle")]
 
 
-def _read_document(document: Any, source: str) -> list[Reading]:
+def _read_document(document: Any, source: str, signed_file: Artifact | None) -> list[Reading]:
     if isinstance(document, dict):
         try:
             for kind in _JSON_KINDS:
-                if readings := kind.read(document, source):
+                if readings := kind.read(document, source, signed_file):
                     return list(readings)
         except InputError as error:
             return [MalformedEvidence(str(error).replace("\n", "; "))]

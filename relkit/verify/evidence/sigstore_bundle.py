@@ -2,15 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from relkit.provenance.bundle import Bundle
+from relkit.provenance.bundle import Bundle, UnsupportedBundleError
 from relkit.provenance.identity import Certificate
 from relkit.provenance.key_bundle import Sealed
 from relkit.provenance.keys import PublicKey
-from relkit.system.errors import InputError
-from relkit.verify.evidence.attestation import Attestation, JsonEvidence
-from relkit.verify.listing import FileListing
+from relkit.verify.evidence.attestation import Attestation, JsonEvidence, Reading, UnsupportedEvidence
+from relkit.verify.evidence.forms import require_only
+from relkit.verify.listing import Artifact, FileListing
 from relkit.verify.trust.policy import TrustedKey
 
 if TYPE_CHECKING:
@@ -20,14 +20,31 @@ _FILE_NAME = re.compile(
     r".+\.(sigstore|build\.slsa)|(.+[._-])?(sigstore|intoto|attestations?|bundle)\.jsonl?"
     r"|sha(256|512)[:-][0-9a-f]+\.jsonl"
 )
-_FIELDS = {"mediaType", "verificationMaterial", "dsseEnvelope", "messageSignature"}
+_FIELDS = ("mediaType", "verificationMaterial", "dsseEnvelope", "messageSignature")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BundleAttestation(Attestation):
-    """One Sigstore bundle."""
+    """One Sigstore bundle. Evidence in Sigstore's other formats is put into one."""
 
     bundle: Bundle
+
+    @classmethod
+    def of(cls, bundle: Bundle, source: str) -> Self:
+        """Describe a bundle."""
+        # A workflow writes its own predicate, so for a keyless bundle only the certificate tells the source.
+        sealed = None
+        if bundle.statement and bundle.certificate is None:
+            sealed = Sealed.stated_in(bundle.statement, source)
+        return cls(
+            source=source,
+            subjects=bundle.subjects,
+            statement=bundle.statement,
+            payload=bundle.payload,
+            certificate=bundle.certificate,
+            sealed=sealed,
+            bundle=bundle,
+        )
 
     def is_signed_by(self, key: TrustedKey) -> bool:
         """Tell whether the key made the bundle's signature. The key alone decides; no log is asked."""
@@ -45,25 +62,17 @@ class SigstoreBundles(JsonEvidence):
         """Take the names that the usual tools give to bundles, and FILE.bundle."""
         return bool(_FILE_NAME.fullmatch(name) or listing.file_signed_by(name, ["bundle"]))
 
-    def read(self, document: dict[str, Any], source: str) -> list[Attestation]:
+    def read(self, document: dict[str, Any], source: str, signed_file: Artifact | None) -> list[Reading]:
         """Read a value that has verification material."""
         if "verificationMaterial" not in document:
             return []
-        bundle = Bundle.parse(document, source)
-        if foreign_fields := sorted(document.keys() - _FIELDS):
-            raise InputError(f"{source} has a field that no Sigstore bundle has: {foreign_fields[0][:100]}")
+        try:
+            return [BundleAttestation.of(parse_bundle(document, source), source)]
+        except UnsupportedBundleError as error:
+            return [UnsupportedEvidence(str(error), signed_file)]
 
-        # A workflow writes its own predicate, so for a keyless bundle only the certificate tells the source.
-        sealed = None
-        if bundle.statement and bundle.certificate is None:
-            sealed = Sealed.stated_in(bundle.statement, source)
-        attestation = BundleAttestation(
-            source=source,
-            subjects=bundle.subjects,
-            statement=bundle.statement,
-            payload=bundle.payload,
-            certificate=bundle.certificate,
-            sealed=sealed,
-            bundle=bundle,
-        )
-        return [attestation]
+
+def parse_bundle(document: dict[str, Any], source: str) -> Bundle:
+    """Read a JSON value that is a bundle and no more. Raises InputError."""
+    require_only(document, _FIELDS, source, "Sigstore bundle")
+    return Bundle.parse(document, source)

@@ -5,12 +5,17 @@ from pathlib import Path
 
 from relkit.system.errors import UsageError
 from relkit.verify.targets.local import DigestTarget, FilesTarget, FolderTarget
-from relkit.verify.targets.remote import GitHubTarget, WebTarget
+from relkit.verify.targets.npm import NpmTarget
+from relkit.verify.targets.pypi import PyPiTarget
+from relkit.verify.targets.remote import GitHubAssetTarget, GitHubTarget, WebTarget
 from relkit.verify.targets.target import VerifyTarget
 
 # The first kind that takes an argument gets it.
 TARGET_KINDS: tuple[type[VerifyTarget], ...] = (
     DigestTarget,
+    PyPiTarget,
+    NpmTarget,
+    GitHubAssetTarget,
     GitHubTarget,
     WebTarget,
     FolderTarget,
@@ -36,6 +41,6 @@ def _parse(argument: str) -> VerifyTarget:
         if target := kind.parse(argument):
             return target
     raise UsageError(
-        f"there is no file or folder {argument!r}; name one, or sha256:HEX, a release's URL or "
-        "github:OWNER/REPO@TAG"
+        f"there is no file or folder {argument!r}; name one, or sha256:HEX, a URL, "
+        "github:OWNER/REPO@TAG, pypi:NAME@VERSION, npm:NAME@VERSION or oci:IMAGE"
     )

@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from relkit.model import names
-from relkit.model.checksums import MOST_FILES, SUMS_LIMIT, is_sums_name, parse_sums
+from relkit.model.checksums import MOST_FILES, SUMS_LIMIT, digested_name, is_sums_name, parse_sums
 from relkit.model.manifest import MANIFEST_LIMIT, Manifest
 from relkit.model.report import Result, Status
 from relkit.system.errors import InputError, LaterSchemaError
 from relkit.system.files import is_desktop_litter
 from relkit.system.parallel import cores, parallel_map
+from relkit.verify.checks import NEXT_STEP_IF_CHANGED
 from relkit.verify.listing import (
     Artifact,
     ChecksumFile,
@@ -20,10 +21,10 @@ from relkit.verify.listing import (
     LoneFiles,
     RelkitRelease,
 )
+from relkit.verify.targets.sums import find_sums, read_digest_files
 from relkit.verify.trust import Trust
 
 MOST_ENTRIES = 2 * MOST_FILES
-MOST_SUMS_FILES = 32
 
 Entries = Mapping[str, Artifact]
 
@@ -42,25 +43,33 @@ def list_folder(folder: Path, trust: Trust, *, may_hold_litter: bool) -> FileLis
 
 
 def list_selection(
-    folder: Path, selection: frozenset[str], trust: Trust, *, has_named_bundle: bool
+    folder: Path, selection: frozenset[str], trust: Trust, *, has_named_bundle: bool, kept_names: bool = False
 ) -> FileListing:
-    """List some files of a folder: as part of a release, or as lone files if no checksum file is theirs."""
+    """List some files of a folder: as part of a release, or as lone files if no checksum file is theirs.
+
+    Files that have `kept_names`, as relkit's own downloads do, are never lone.
+    """
     present = _entries(folder)
     # Where names ignore case, a file may be named otherwise than the folder spells it.
     selected = [present.get(name) or Artifact(name, folder / name) for name in sorted(selection)]
     files, problems = _hash(selected, may_be_links=True)
-    listing = _relkit_release(folder, present, trust) or _foreign_release(folder, present)
 
     # Beside relkit's provenance, the sums are the release's. Elsewhere they may be those of other downloads.
     sums_are_theirs = names.PROVENANCE in present and not has_named_bundle
-    if not sums_are_theirs:
-        listing = replace(listing, sums=tuple(sums for sums in listing.sums if _concerns(sums, files)))
-    if not listing.sums:
-        lone = LoneFiles(place=str(folder), present=present)
-        if sums_are_theirs:
-            listing = replace(lone, problems=listing.problems)
-        else:
-            listing = replace(lone, unreadable_sums=listing.problems)
+    listing: FileListing | None = _relkit_release(folder, present, trust)
+    if listing and any(sums_are_theirs or _concerns(sums, files) for sums in listing.sums):
+        unsealed = {name: file for name, file in present.items() if name not in listing.listed_names}
+        digest_files = read_digest_files({file.name: file for file in files}, unsealed)
+        listing = replace(listing, unsealed_sums=tuple(digest_files))
+    else:
+        listing = _foreign_selection(folder, present, files, sums_are_theirs=sums_are_theirs)
+        if not (listing.sums or kept_names):
+            listing = LoneFiles(
+                place=listing.place,
+                present=present,
+                problems=listing.problems,
+                unreadable_sums=listing.unreadable_sums,
+            )
     return _with_files(replace(listing, selection=selection), files, problems)
 
 
@@ -79,7 +88,10 @@ def _hash(artifacts: Collection[Artifact], *, may_be_links: bool) -> tuple[list[
 def _hash_one(artifact: Artifact, *, may_be_link: bool) -> Artifact | Result:
     if not may_be_link and artifact.path and artifact.path.is_symlink():
         return Result(
-            "checksum", Status.FAIL, artifact.name, "is a link, and a release holds only plain files"
+            "checksum",
+            Status.FAIL,
+            artifact.name,
+            "is a link, and a release holds only plain files; put the file in its place",
         )
     try:
         artifact.digest()
@@ -93,7 +105,7 @@ def _relkit_release(folder: Path, present: Entries, trust: Trust) -> RelkitRelea
 
     Under a project's own trust it is never another tool's, so that removing a file drops no check.
     """
-    sums, problems = _read_sums(present, present.keys() & {names.SUMS})
+    sums, problems = _read_own_sums(present)
     release = RelkitRelease(place=str(folder), present=present, sums=sums, problems=problems)
     if names.MANIFEST not in release.listed_names:
         if trust.expects_relkit_release:
@@ -119,38 +131,60 @@ def _relkit_release(folder: Path, present: Entries, trust: Trust) -> RelkitRelea
 
 
 def _foreign_release(folder: Path, present: Entries) -> FileListing:
-    sums_names = [name for name in present if is_sums_name(name) and not is_desktop_litter(name)]
-    if len(sums_names) > MOST_SUMS_FILES:
-        raise InputError(f"{folder} holds more than the limit of {MOST_SUMS_FILES} checksum files")
-    sums, problems = _read_sums(present, sums_names)
-    return ForeignRelease(place=str(folder), present=present, sums=sums, problems=problems)
+    found = find_sums(present)
+    release = ForeignRelease(place=str(folder), present=present, sums=tuple(found.readable))
+    return replace(release, problems=_broken_sums(found.unreadable, release))
 
 
-def _read_sums(
-    present: Entries, sums_names: Iterable[str]
-) -> tuple[tuple[ChecksumFile, ...], tuple[Result, ...]]:
-    """Read the named checksum files. Return those that could be read, and a failure for each other."""
-    parsed, problems = [], []
-    for name in sums_names:
-        try:
-            data = present[name].read(SUMS_LIMIT)
-            digests = parse_sums(data, name)
-        except InputError as error:
-            problems.append(Result("checksum", Status.FAIL, name, str(error)))
-            continue
-        # `sha256sum * > SHA256SUMS` lists the file itself, with a digest that cannot be right.
-        digests.pop(name, None)
-        parsed.append(ChecksumFile(present[name], data, digests))
+def _foreign_selection(
+    folder: Path, present: Entries, files: Collection[Artifact], *, sums_are_theirs: bool
+) -> FileListing:
+    """Keep the checksum files that concern the files, and those that list these in turn."""
+    found = find_sums(present)
+    theirs = [sums for sums in found.readable if _concerns(sums, files)]
+    their_files = [sums.file for sums in theirs]
+    theirs += [sums for sums in found.readable if sums not in theirs and _concerns(sums, their_files)]
+    if sums_are_theirs:
+        theirs += [sums for sums in found.readable if sums not in theirs and is_sums_name(sums.file.name)]
+    release = ForeignRelease(place=str(folder), present=present, sums=tuple(theirs))
+    if sums_are_theirs:
+        release = replace(release, problems=_broken_sums(found.unreadable, release))
 
-    # One that cannot be read is a file like any other, if another lists it.
-    listed = {name for sums in parsed for name in sums.digests}
-    return tuple(parsed), tuple(problem for problem in problems if problem.subject not in listed)
+    file_names = {file.name for file in files}
+    unreadable = [
+        reason
+        for name, reason in found.unreadable.items()
+        if is_sums_name(name) or digested_name(name) in file_names or digested_name(name) not in present
+    ]
+    return replace(release, unreadable_sums=tuple(unreadable))
+
+
+def _broken_sums(unreadable: Mapping[str, str], release: FileListing) -> tuple[Result, ...]:
+    """Fail what can only be a checksum file and is none. If another lists it, it is a file like any other."""
+    return tuple(
+        Result("checksum", Status.FAIL, name, f"{reason}; {NEXT_STEP_IF_CHANGED}")
+        for name, reason in unreadable.items()
+        if is_sums_name(name) and name not in release.listed_names
+    )
+
+
+def _read_own_sums(present: Entries) -> tuple[tuple[ChecksumFile, ...], tuple[Result, ...]]:
+    """Read SHA256SUMS as strictly as relkit writes it. Return it, or the failure to read it."""
+    if names.SUMS not in present:
+        return (), ()
+    try:
+        data = present[names.SUMS].read(SUMS_LIMIT)
+        digests = parse_sums(data, names.SUMS)
+    except InputError as error:
+        return (), (Result("checksum", Status.FAIL, names.SUMS, f"{error}; {NEXT_STEP_IF_CHANGED}"),)
+    digests.pop(names.SUMS, None)
+    return (ChecksumFile(present[names.SUMS], data, digests),), ()
 
 
 def _concerns(sums: ChecksumFile, files: Iterable[Artifact]) -> bool:
     """Tell whether the checksum file is one of the files, or lists one by its name or its bytes."""
-    digests = set(sums.digests.values())
-    return any(file is sums.file or file.name in sums.digests or file.digest() in digests for file in files)
+    listed, digests = sums.names, set(sums.digests.values())
+    return any(file is sums.file or file.name in listed or file.digest() in digests for file in files)
 
 
 def _with_files(listing: FileListing, files: Iterable[Artifact], problems: Iterable[Result]) -> FileListing:

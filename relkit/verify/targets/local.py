@@ -9,7 +9,7 @@ from typing import Self
 from relkit.system.errors import UsageError
 from relkit.verify.listing import Artifact, FileListing, LoneFiles, VerifyOptions
 from relkit.verify.targets.folder import list_folder, list_selection
-from relkit.verify.targets.target import VerifyTarget
+from relkit.verify.targets.target import VerifyTarget, pick
 from relkit.verify.trust import Trust
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
@@ -37,6 +37,12 @@ class FolderTarget(VerifyTarget):
         """List the folder, with what a file manager left in it set aside."""
         if not self.folder.is_dir():
             raise UsageError(f"there is no release folder {self.folder}; `relkit build` makes one")
+        if options.patterns:
+            picked = pick([path.name for path in self.folder.iterdir()], options.patterns, self.place)
+            has_named_bundle = options.bundle is not None
+            return list_selection(
+                self.folder, picked, trust, has_named_bundle=has_named_bundle, kept_names=True
+            )
         return list_folder(self.folder, trust, may_hold_litter=True)
 
     def holds(self, file: Path) -> bool:
@@ -52,6 +58,7 @@ class FilesTarget(VerifyTarget):
 
     folder: Path
     names: frozenset[str]
+    has_files_to_pick = False
 
     @classmethod
     def parse(cls, argument: str) -> Self | None:
@@ -81,6 +88,7 @@ class DigestTarget(VerifyTarget):
 
     algorithm: str
     value: str
+    has_files = has_files_to_pick = False
 
     @classmethod
     def parse(cls, argument: str) -> Self | None:

@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from relkit.config.document import Config
-from relkit.config.load import load_settings, load_workspace
 from relkit.config.location import find_config
 from relkit.model.repository import Repository, actions_issuer
 from relkit.model.version import version_in_tag
 from relkit.provenance.identity import IdentityPolicy
-from relkit.provenance.statement import SLSA_V1
 from relkit.system.errors import UsageError
 from relkit.system.urls import GITHUB
-from relkit.verify.evidence import read_trusted_key
+from relkit.verify.evidence import read_trusted_keys
 from relkit.verify.targets.target import VerifyTarget
 from relkit.verify.trust.policy import WHAT_TO_PASS, Trust, development_trust, project_trust, repository_named
+
+if TYPE_CHECKING:
+    from relkit.config.document import Config
+    from relkit.config.load import Workspace
 
 _WORKFLOW = re.compile(r"(?P<server>(https?://)?[^/]+/)?[^/]+/[^/]+/\.github/workflows/[^@]+(@.+)?")
 
@@ -36,6 +38,7 @@ class TrustFlags:
     trusted_root: Path | None = None
     predicate_type: str | None = None
     signature_only: bool = False
+    checksums_only: bool = False
     offline: bool = False
     dev: bool = False
 
@@ -58,10 +61,15 @@ def resolve_trust(flags: TrustFlags, target: VerifyTarget) -> Trust:
     if flags.identity and flags.signer_workflow:
         raise UsageError("--identity and --signer-workflow both name the signer; pass one")
 
+    if flags.checksums_only and (flags.narrows_the_identity or flags.predicate_type or flags.signature_only):
+        raise UsageError("--checksums-only accepts a release that nobody signed; ask nothing of its signer")
+
     if flags.names_a_signer:
         trust = _named_trust(flags, target)
     elif flags.dev:
         trust = _development_trust(target)
+    elif flags.checksums_only:
+        trust = _trust_in_the_address(target) or Trust("--checksums-only")
     else:
         trust = _implied_trust(target)
 
@@ -74,7 +82,8 @@ def resolve_trust(flags: TrustFlags, target: VerifyTarget) -> Trust:
     return replace(
         trust,
         root=flags.trusted_root or trust.root,
-        predicate_type=flags.predicate_type or SLSA_V1,
+        predicate_type=flags.predicate_type,
+        checksums_only=flags.checksums_only,
         signature_only=flags.signature_only,
         offline=flags.offline,
     )
@@ -98,7 +107,7 @@ def _named_trust(flags: TrustFlags, target: VerifyTarget) -> Trust:
     return Trust(
         origin=", ".join(["the command line", *map(str, flags.key)]),
         files=flags.key,
-        keys=tuple(map(read_trusted_key, flags.key)),
+        keys=read_trusted_keys(flags.key),
         identity=identity,
     )
 
@@ -124,33 +133,52 @@ def _trusted_repository(flags: TrustFlags, target: VerifyTarget) -> Repository |
 def _development_trust(target: VerifyTarget) -> Trust:
     """Trust the development key, for this folder's project unless its config came with the target."""
     config_path = find_config(Path())
-    if config_path is None or target.holds(config_path) or not load_settings(Path()).project:
+    if config_path is None or target.holds(config_path):
         return development_trust()
-    return development_trust(load_workspace(Path()).config.project)
+    if workspace := _own_workspace():
+        return development_trust(workspace.config.project)
+    return development_trust()
 
 
 def _implied_trust(target: VerifyTarget) -> Trust:
     """Use this folder's project or, for another project's release, the repository in its address."""
+    if target.is_in_a_registry:
+        raise UsageError(f"a registry cannot say whom to trust for {target.place}; {WHAT_TO_PASS}")
     workspace = None
     if config_path := find_config(Path()):
         refuse_trust_from_inside([config_path], target)
-        if load_settings(Path()).project:
-            workspace = load_workspace(Path())
-    if release := target.named_release():
-        repository, tag = release
-        if workspace is None or not _is_own_release(workspace.config, repository, tag):
-            return Trust("the release's address", identity=_default_policy(repository, None))
-    if workspace is None:
-        raise UsageError(f"there is no trust flag and no project here, so nobody is trusted; {WHAT_TO_PASS}")
-    return project_trust(workspace)
+        workspace = _own_workspace()
+    release = target.named_release()
+    if workspace and (release is None or _is_own_release(workspace.config, *release)):
+        return project_trust(workspace)
+    if trust := _trust_in_the_address(target):
+        return trust
+    raise UsageError(f"there is no trust flag and no project here, so nobody is trusted; {WHAT_TO_PASS}")
 
 
-def _is_own_release(config: Config, repository: Repository, tag: str | None) -> bool:
+def _trust_in_the_address(target: VerifyTarget) -> Trust | None:
+    release = target.named_release()
+    if release is None:
+        return None
+    repository, _tag = release
+    return Trust("the release's address", identity=_default_policy(repository, None))
+
+
+def _own_workspace() -> "Workspace | None":
+    from relkit.config.load import load_settings, load_workspace  # Slow to import, and flags do without it.
+
+    if not load_settings(Path()).project:
+        return None
+    return load_workspace(Path())
+
+
+def _is_own_release(config: "Config", repository: Repository, tag: str | None) -> bool:
     """Tell whether [trust] applies to a release. In a monorepo, other projects' releases have other tags."""
     project = config.project
     if tag and project.has_tag_prefix and not version_in_tag(tag, project.tag_pattern):
         return False
-    return config.trust.is_set and repository.url.lower() == project.repository.lower()
+    addresses = [home.url.lower() for home in (project.home, *project.former_homes)]
+    return config.trust.is_set and repository.url.lower() in addresses
 
 
 def _default_policy(repository: Repository | None, identity: str | None) -> IdentityPolicy:

@@ -3,24 +3,25 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-from relkit.config.load import Workspace
 from relkit.config.location import CONFIG_NAME
-from relkit.config.project import Project
 from relkit.model.placeholders import fill
 from relkit.model.repository import Repository
 from relkit.model.version import VERSION_PATTERN, Version, version_in_tag
 from relkit.provenance.identity import IdentityPolicy
 from relkit.provenance.instance import private_config_path
 from relkit.provenance.keys import PrivateKey, PublicKey, development_key_path
-from relkit.provenance.statement import SLSA_V1
 from relkit.system.actions import home_server
 from relkit.system.errors import UsageError
 
+if TYPE_CHECKING:
+    from relkit.config.load import Workspace
+    from relkit.config.project import Project
+
 WHAT_TO_PASS = (
     "pass --repo OWNER/REPO for keyless provenance, --key FILE for a key-signed release, "
-    "or --dev for your own development build"
+    "--dev for your own development build, or --checksums-only for a release that nobody signed"
 )
 
 _HOST_OWNER_REPO = re.compile(r"[^/]+\.[^/]+/[^/]+/[^/]+/?")
@@ -44,12 +45,14 @@ class Trust:
     """The config and keys that it was read from."""
     keys: tuple[TrustedKey, ...] = ()
     identity: IdentityPolicy | None = None
-    project: Project | None = None
+    project: "Project | None" = None
     """Only this project's releases pass."""
     development: bool = False
     root: Path | None = field(default_factory=private_config_path)
-    predicate_type: str = SLSA_V1
+    predicate_type: str | None = None
+    """None accepts SLSA provenance, and an attestation of publishing."""
     signature_only: bool = False
+    checksums_only: bool = False
     offline: bool = False
 
     @property
@@ -58,6 +61,23 @@ class Trust:
         if self.identity and self.root:
             return (*self.files, self.root)
         return self.files
+
+    @property
+    def can_show_provenance(self) -> bool:
+        """Whether a trusted signer can make attestations, as minisign's and OpenPGP's keys cannot."""
+        return self.identity is not None or any(isinstance(key, PublicKey) for key in self.keys)
+
+    @property
+    def accepts_signatures(self) -> bool:
+        """Whether a plain signature is enough."""
+        return self.signature_only or (self.predicate_type is None and not self.can_show_provenance)
+
+    @property
+    def former_repositories(self) -> tuple[Repository, ...]:
+        """The addresses that the project had before, under which its older releases were signed."""
+        if self.project is None:
+            return ()
+        return self.project.former_homes
 
     @property
     def expects_relkit_release(self) -> bool:
@@ -71,7 +91,7 @@ class Trust:
         return version_named_by(tag)
 
 
-def project_trust(workspace: Workspace, *, dev: bool = False) -> Trust:
+def project_trust(workspace: "Workspace", *, dev: bool = False) -> Trust:
     """Return the project's [trust] or, with `dev`, the development key in its place."""
     config, path = workspace.config, workspace.root / CONFIG_NAME
     if dev:
@@ -96,7 +116,7 @@ def project_trust(workspace: Workspace, *, dev: bool = False) -> Trust:
     )
 
 
-def development_trust(project: Project | None = None) -> Trust:
+def development_trust(project: "Project | None" = None) -> Trust:
     """Trust this user's development key, which must exist already."""
     path = development_key_path()
     if not path.exists():
