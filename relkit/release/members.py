@@ -18,6 +18,15 @@ UNREADABLE = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, 
 
 
 @dataclass(frozen=True)
+class MemberDifference:
+    """A member that two archives do not share."""
+
+    description: str
+    is_in_content: bool
+    """False if only its mode differs, or whether it is a link. relkit decides those, not the build."""
+
+
+@dataclass(frozen=True)
 class _Summary:
     mode: int
     sha256: str
@@ -47,23 +56,29 @@ def chunks_of(content: IO[bytes]) -> Iterator[bytes]:
         yield chunk
 
 
-def member_differences(released: Path, rebuilt: Path) -> list[str] | None:
+def member_differences(released: Path, rebuilt: Path) -> list[MemberDifference] | None:
     """Name each member that differs, and how. Return None unless both files are archives."""
     try:
         theirs, ours = _summarise(released), _summarise(rebuilt)
     except UNREADABLE:
         return None
-    differences = []
-    for name in sorted(theirs.keys() | ours.keys()):
-        if name not in ours:
-            differences.append(f"{name} (only in the release)")
-        elif name not in theirs:
-            differences.append(f"{name} (only in the rebuild)")
-        elif [summary.sha256 for summary in theirs[name]] != [summary.sha256 for summary in ours[name]]:
-            differences.append(name)
-        elif theirs[name] != ours[name]:
-            differences.append(f"{name} (its mode)")
-    return differences
+    return [
+        _describe(name, theirs.get(name, []), ours.get(name, []))
+        for name in sorted(theirs.keys() | ours.keys())
+        if theirs.get(name) != ours.get(name)
+    ]
+
+
+def _describe(name: str, theirs: list[_Summary], ours: list[_Summary]) -> MemberDifference:
+    if not ours:
+        return MemberDifference(f"{name} (only in the release)", is_in_content=True)
+    if not theirs:
+        return MemberDifference(f"{name} (only in the rebuild)", is_in_content=True)
+    if stat.S_ISLNK(theirs[0].mode) != stat.S_ISLNK(ours[0].mode):
+        return MemberDifference(f"{name} (a link in only one)", is_in_content=False)
+    if [summary.sha256 for summary in theirs] == [summary.sha256 for summary in ours]:
+        return MemberDifference(f"{name} (its mode)", is_in_content=False)
+    return MemberDifference(name, is_in_content=True)
 
 
 def _summarise(path: Path) -> dict[str, list[_Summary]]:

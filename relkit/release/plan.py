@@ -195,26 +195,28 @@ class Job:
         if role in ("man", "completions"):
             return f"{role}/{name}"
         if role == "data":
-            for folder in self._program_roots:
+            for folder, place in self._program_folders:
                 if source.startswith(folder):
-                    return source.removeprefix(folder)
+                    return place + source.removeprefix(folder)
         return self._path_from_config(source)
 
     @cached_property
-    def _program_roots(self) -> list[str]:
-        """The folders that stand to a program as the archive's root does, the deepest first.
+    def _program_folders(self) -> list[tuple[str, str]]:
+        """The folders around each program, the deepest first, each with its place in the archive.
 
         Data below one keeps its place as seen from that program.
         """
-        roots = set()
+        places: dict[str, str] = {}
         for pattern in self.patterns:
             if pattern.role != "binaries":
                 continue
-            path = pattern.moved(pattern.literal, pattern.to or ".")
-            folders = pattern.parts[: -len(path.split("/"))]
-            if len(folders) > len(self._root_parts):
-                roots.add("/".join(folders) + "/")
-        return sorted(roots, key=len, reverse=True)
+            path = pattern.moved(pattern.literal, pattern.to or ".").split("/")
+            for steps_up in range(1, len(path) + 1):
+                folder, place = pattern.parts[:-steps_up], path[:-steps_up]
+                # What lies in the project's own folder is no build's output, and keeps its path.
+                if folder != self._root_parts[: len(folder)]:
+                    places.setdefault("/".join([*folder, ""]), "/".join([*place, ""]))
+        return sorted(places.items(), key=lambda pair: len(pair[0]), reverse=True)
 
     @cached_property
     def _root_parts(self) -> tuple[str, ...]:

@@ -11,13 +11,13 @@ from relkit import git
 from relkit.config.load import Workspace, load_workspace
 from relkit.config.revision import current_revision
 from relkit.model import names
-from relkit.model.manifest import BINARY, CHECKSUMS, INSTALLED_KINDS, MANIFEST_LIMIT, PLAIN_FILE, Manifest
+from relkit.model.manifest import ARCHIVE, BINARY, CHECKSUMS, MANIFEST_LIMIT, PLAIN_FILE, Asset, Manifest
 from relkit.model.report import Report, Result, Status
 from relkit.release.assemble import Assembled, Circumstances, assemble
 from relkit.release.checkout import name_some
 from relkit.release.code_signatures import read_code
 from relkit.release.codesign import code_files, with_signed_files
-from relkit.release.members import UNREADABLE, chunks_of, member_differences, members
+from relkit.release.members import UNREADABLE, MemberDifference, chunks_of, member_differences, members
 from relkit.release.pack import pack
 from relkit.release.plan import Plan, plan_release
 from relkit.release.signers import configured_trust
@@ -289,17 +289,20 @@ def _compare(
     differences = member_differences(released.path(name), folder / name)
     detail = "differs"
     if differences:
-        detail = f"differs in {name_some(differences)}"
+        detail = f"differs in {name_some([difference.description for difference in differences])}"
     elif differences is not None:
         detail = "differs, though its members are the same"
-    elif asset is None or asset.kind == CHECKSUMS:
-        detail = "differs, as it does whenever a file that it describes does"
-
-    # The project's own bytes are the same under any relkit. What relkit adds around them need not be.
-    kind = asset.kind if asset else None
-    is_the_projects = kind == PLAIN_FILE or (kind in INSTALLED_KINDS and differences != [])
-    if has_other_tools and not is_the_projects:
-        return Result(
-            "rebuild", Status.UNCHECKED, name, "differs; install the versions that made the release"
-        )
+    if has_other_tools and not _is_the_builds_doing(asset, differences):
+        return Result("rebuild", Status.UNCHECKED, name, f"{detail}; use the tools that made the release")
+    if asset is None or asset.kind == CHECKSUMS:
+        detail += " (it also does whenever a file that it describes does)"
     return Result("rebuild", Status.FAIL, name, detail)
+
+
+def _is_the_builds_doing(asset: Asset | None, differences: Sequence[MemberDifference] | None) -> bool:
+    """Tell whether the project's own bytes differ. Those are the same under any version of relkit."""
+    if asset is None:
+        return False
+    if asset.kind == ARCHIVE and differences is not None:
+        return any(difference.is_in_content for difference in differences)
+    return asset.kind in (ARCHIVE, BINARY, PLAIN_FILE)

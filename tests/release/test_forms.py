@@ -189,6 +189,15 @@ def test_data_keeps_its_place_as_seen_from_the_program(tmp_path):
     assert run(unpack(project, tmp_path / "unpacked") / "bin/tool").stdout == "jar"
 
 
+def test_data_beside_a_program_moves_with_it(tmp_path):
+    binaries = [{"from": "app/x/tool", "to": "bin/"}]
+    project = one_target(
+        tmp_path, {"app/x/tool": SCRIPT, "app/x/lib/a": "a"}, binaries=binaries, data=["app/x/lib"]
+    )
+    project.build()
+    assert set(project.archived()) == {"bin/tool", "bin/lib/a"}
+
+
 @pytest.mark.parametrize("limit", ["_MOST_FILES_ON_GITHUB", "_SIZE_LIMIT_ON_GITHUB"])
 def test_what_github_would_refuse_is_not_signed(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(seal, limit, 5)

@@ -4,7 +4,8 @@ import pytest
 
 from relkit.model.manifest import EmbeddedTrust
 from relkit.provenance.keys import write_key_pair
-from relkit.release import assemble, signers
+from relkit.release import assemble, headers, pack, signers
+from tests.support.binaries import elf
 from tests.support.code_signing import PASSWORD, signing_project
 from tests.support.projects import make_project, one_target
 from tests.support.repositories import commit, git, write_files
@@ -119,6 +120,27 @@ def test_another_version_of_relkit_is_named_and_is_no_pass(tmp_path, monkeypatch
     results = reproduce(project, code=3)
     assert results["relkit"][0] == "warn" and "made with 0.0.1" in results["relkit"][1]
     assert (results["release.json"][0], results["hello-linux-x64.tar.gz"][0]) == ("unchecked", "pass")
+
+
+def test_another_version_of_relkit_explains_a_mode_but_not_a_members_content(tmp_path, monkeypatch):
+    project = one_target(tmp_path, command=["sh", "-c", WRITE_PROGRAM + '"$WORD"'], include=["build.sh"])
+    with monkeypatch.context() as patch:
+        patch.setattr(assemble, "installed_version", lambda name: "0.0.1")
+        patch.setattr(
+            pack, "_mode", lambda file, header, checkout: "755" if file.role == "binaries" else "644"
+        )
+        project.build()
+    assert "build.sh (its mode)" in reproduce(project, code=3)["hello-linux-x64.tar.gz"][1]
+    assert reproduce(project, code=1, env={"WORD": "other"})["hello-linux-x64.tar.gz"][0] == "fail"
+
+
+def test_another_compiler_is_named(tmp_path, monkeypatch):
+    project = one_target(tmp_path, {"hello": elf("x64")}, command=["true"], binaries=["hello"])
+    with monkeypatch.context() as patch:
+        patch.setattr(headers, "_commented_compiler", lambda comment: "GCC: 1.0")
+        project.build()
+    status, detail = reproduce(project, code=1)["linux-x64"]
+    assert status == "warn" and "built by GCC: 1.0" in detail
 
 
 def test_a_code_signature_is_set_aside_but_nothing_else_is(tmp_path):
