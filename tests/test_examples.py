@@ -39,6 +39,8 @@ def test_the_go_example_is_cross_compiled_verified_and_installed(tmp_path):
     assets = json.loads((project / "release/release.json").read_text())["assets"]
     assert [asset["libc"] for asset in assets] == ["static", "static", None, None, None, None]
     assert {asset["compiler"] for asset in assets} == {run(program("go"), "env", "GOVERSION").stdout.strip()}
+    sbom = (project / "release/wordfreq.cdx.json").read_text()
+    assert f"stdlib@v{assets[0]['compiler'].removeprefix('go')}" in sbom
 
     install = ["sh", "release/install.sh", "--from", "release", "--dir", tmp_path / "bin", "--no-modify-path"]
     run(*install, cwd=project).exits(0)

@@ -74,6 +74,8 @@ def assemble(plan: Plan, packs: Sequence[Pack], circumstances: Circumstances, fo
         version=str(plan.revision.version),
         commit=plan.revision.commit,
         environments=tuple(pack.environment for pack in packs if pack.environment),
+        # Their digests are checked below, as they are copied or archived.
+        programs=[path for pack in packs for path in _possible_programs(pack)],
     )
 
     assets = [_copy(pack, file, folder) for pack, file in plain_files]
@@ -121,6 +123,11 @@ def _plain_files(plan: Plan, packs: Sequence[Pack], packages: Sequence[str]) -> 
                 "List that asset under one [target.X] only, or rename it"
             )
     return list(first_by_name.values())
+
+
+def _possible_programs(pack: Pack) -> list[Path]:
+    files = pack.files("binaries", "data", "assets")
+    return [pack.folder / file.location for file in files if file.link is None]
 
 
 def _copy(pack: Pack, file: StagedFile, folder: Path) -> Asset:

@@ -88,6 +88,10 @@ def reproduce(workspace: Workspace, argument: str, targets: Sequence[str], *, de
             rebuilt_workspace = _check_out(workspace, manifest.commit, scratch / "source")
         except IncompleteError as error:
             return report + Report((Result("build", Status.UNCHECKED, manifest.commit, str(error)),))
+        tagged = git.resolve_commit(f"refs/tags/{manifest.tag}", workspace.root)
+        if tagged not in (None, manifest.commit):
+            detail = f"is commit {tagged} in this clone, but the release was signed for {manifest.commit}"
+            return report + Report((Result("release", Status.FAIL, manifest.tag, detail),))
         _withhold_credentials(workspace)
         revision = current_revision(rebuilt_workspace, manifest.version)
         plan = plan_release(rebuilt_workspace, revision, scratch / "release", targets)
@@ -135,9 +139,8 @@ def _check_out(workspace: Workspace, commit: str, folder: Path) -> Workspace:
     # Submodules and Git LFS find their servers from this address.
     origin = git.run_git("remote", "get-url", "origin", cwd=top).stdout.decode().strip()
     if origin:
-        git.git(
-            "remote", "set-url", "origin", "--", re.sub(r"^(https?://)[^/@]*@", r"\1", origin), cwd=folder
-        )
+        without_login = re.sub(r"^(https?://)[^/@]*@", r"\1", origin)
+        git.git("remote", "set-url", "origin", "--", without_login, cwd=folder)
     git.git("checkout", "--quiet", "--detach", commit, cwd=folder)
     if (folder / ".gitmodules").exists():
         git.git("submodule", "update", "--quiet", "--init", "--recursive", cwd=folder)
@@ -169,7 +172,7 @@ def _rebuild_and_compare(plan: Plan, released: _Released, scratch: Path) -> Repo
     other_tools = _other_tools(released.manifest, rebuilt.manifest)
     results += other_tools
 
-    compared = _comparable_names(released, rebuilt, is_whole=len(packs) == len(plan.all_jobs))
+    compared = _comparable_names(plan, packs, released, rebuilt)
     for name in compared:
         results.append(_compare(name, released, rebuilt, plan.out, has_other_tools=bool(other_tools)))
     if not compared:
@@ -261,14 +264,17 @@ def _with_released_signatures(built: Pack, released: _Released, folder: Path) ->
     return with_signed_files(built, signed)
 
 
-def _comparable_names(released: _Released, rebuilt: Assembled, *, is_whole: bool) -> list[str]:
+def _comparable_names(
+    plan: Plan, packs: Sequence[Pack], released: _Released, rebuilt: Assembled
+) -> list[str]:
     """List the files to compare, assets first. With a target left out, those that list all must differ."""
+    built_targets = {built.job.name for built in packs}
+    compared = [asset.name for asset in rebuilt.manifest.assets if asset.kind != CHECKSUMS]
+    compared += [asset.name for asset in released.manifest.assets if asset.target in built_targets]
+    if len(packs) == len(plan.all_jobs):
+        compared += sorted(released.digests.keys() | rebuilt.digests.keys())
     only_taken = released.digests.keys() - released.built_names
-    assets = [asset.name for asset in rebuilt.manifest.assets if asset.kind != CHECKSUMS]
-    compared = dict.fromkeys(assets)
-    if is_whole:
-        compared |= dict.fromkeys(sorted(released.digests.keys() | rebuilt.digests.keys()))
-    return [name for name in compared if name not in only_taken]
+    return [name for name in dict.fromkeys(compared) if name not in only_taken]
 
 
 def _compare(

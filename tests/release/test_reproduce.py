@@ -1,12 +1,17 @@
 import shutil
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 
 from relkit.model.manifest import EmbeddedTrust
 from relkit.provenance.keys import write_key_pair
 from relkit.release import assemble, headers, pack, signers
+from relkit.release.plan import Job
 from tests.support.binaries import elf
 from tests.support.code_signing import PASSWORD, signing_project
+from tests.support.commands import relkit
 from tests.support.projects import make_project, one_target
 from tests.support.repositories import commit, git, write_files
 from tests.support.sigstore import Sigstore
@@ -91,6 +96,33 @@ def test_a_clone_that_lacks_the_commit_cannot_check(watched, tmp_path):
     commit(project.root, {"other": ""})
     assert "git fetch" in project.relkit("reproduce", "release").exits(3).stdout
     assert not log.exists()
+
+
+def test_a_release_of_another_commit_than_its_tag_fails(watched):
+    project, log = watched
+    git(project.root, "tag", "--force", "v1.0.0", commit(project.root))
+    assert reproduce(project, code=1)["v1.0.0"][0] == "fail"
+    assert not log.exists()
+
+
+def test_a_published_release_is_downloaded_and_a_shallow_clone_will_do(watched, tmp_path):
+    project, _ = watched
+    git(tmp_path, "clone", "--quiet", "--depth=1", project.root.as_uri(), "shallow")
+    handler = partial(SimpleHTTPRequestHandler, directory=project.release)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        outcome = relkit("reproduce", f"http://127.0.0.1:{server.server_port}", cwd=tmp_path / "shallow")
+        server.shutdown()
+    assert "SHA256SUMS" in outcome.exits(0).stdout
+
+
+def test_a_further_file_for_the_one_target_that_is_built_fails(tmp_path, monkeypatch):
+    project = make_project(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Job, "formats", ("tar.gz", "zip"))
+        project.build()
+    results = reproduce(project, "--target", "linux-x64", code=1)
+    assert results["hello-linux-x64.zip"] == ("fail", "is only in the release")
 
 
 def test_a_dirty_release_cannot_be_checked(tmp_path):
