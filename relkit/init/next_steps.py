@@ -3,13 +3,16 @@
 import platform
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 from relkit.config.revision import read_version_file
-from relkit.init.repository import unreleased_version
+from relkit.init.other_workflows import OtherWorkflows
+from relkit.init.repository import has_releases, unreleased_version
 from relkit.init.setup import PUBLIC_KEY, InitOutcome
 from relkit.model.placeholders import fill
 from relkit.model.report import Status
 from relkit.model.targets import known_target
+from relkit.model.version import Version
 from relkit.pins.check import check_workflows
 from relkit.system.urls import GITHUB
 
@@ -19,27 +22,58 @@ def next_steps(outcome: InitOutcome) -> list[str]:
     return [*_in_the_project(outcome), *_on_the_host(outcome), _first_release(outcome)]
 
 
-def _in_the_project(outcome: InitOutcome) -> Iterator[str]:
+def remarks(outcome: InitOutcome) -> Iterator[str]:
+    """Yield what a person should know, though no release waits for it."""
     pipeline, config = outcome.pipeline, outcome.pipeline.config
-    yield from outcome.draft.preparations
-    yield f"Read relkit.toml, commit the new files, and make a trial release:\n{_trial_command(outcome)}"
     yield from outcome.draft.notes
+    if not outcome.draft.keeps_old_names and has_releases(_root(outcome), config.project.tag_pattern):
+        yield "The files have relkit's names. To keep old links, compare `relkit plan` with a release."
     if not config.project.license:
         yield "Set license under [project]; the project's files name none that relkit is sure of."
     if not config.ci.audit:
-        yield "The gate audits nothing, as no file lists dependencies. Once one does, remove `audit = false`."
-    if unauditable := outcome.unauditable_files:
-        yield (
-            f"The gate cannot audit {', '.join(unauditable)}, and will stop releases. Commit a lockfile that "
-            "relkit reads, or list the file under exclude in [audit]. This shows why:\nrelkit audit"
-        )
-    if config.ci.prefix:
-        yield "You have a workflow of the usual name. If it releases on the same tags, turn it off."
+        yield "The gate audits nothing, as no file lists what ships. Once one does, remove `audit = false`."
+    if excluded := [rule.path for rule in config.audit.exclude]:
+        yield f"The audit leaves out {', '.join(excluded)}; the reasons are under [audit], for you to review."
+    if unshipped := [rule.path for rule in config.sbom.exclude]:
+        yield f"Releases are taken to hold nothing of {', '.join(unshipped)}; review that under [sbom]."
+    others = _other_workflows(outcome)
+    if names := ", ".join(others.on_the_same_tags):
+        yield f"The same tags start {names}, which will not wait for relkit's gate."
+    if names := ", ".join(others.releasing_otherwise):
+        yield f"Releases are also made by {names}, and will lack relkit's signatures. Stop using it for them."
+    if names := ", ".join(others.unreadable):
+        yield f"relkit cannot read {names}; see whether it releases on the same tags."
     pins = check_workflows([pipeline.top])
     if count := pins.count(Status.FAIL) + pins.count(Status.UNCHECKED):
-        yield f"Pin your other workflows, or the gate will fail on {count} of their references:\nrelkit pin"
-    if (config.ci.relkit_source or "").startswith("file:"):
-        yield "Change relkit-source under [ci]: a hosted runner cannot reach a folder of this machine."
+        yield f"Pull requests will fail the gate on {count} references in your workflows: run `relkit pin`."
+    home = config.project.home
+    if not config.trust.workflow:
+        yield (
+            f"{home.path} is taken to be private, so it signs with the key alone. Once it is public, "
+            f'add workflow = "{pipeline.paths["release"]}" under [trust] and run `relkit generate`.'
+        )
+    if home.server != GITHUB:
+        yield f"The workflows are for Actions on github.com; on {home.server}, check that they can run."
+
+
+def _in_the_project(outcome: InitOutcome) -> Iterator[str]:
+    yield from outcome.draft.preparations
+    if outcome.source.step:
+        yield outcome.source.step
+    if unauditable := outcome.gate.unauditable_files:
+        yield (
+            f"The gate cannot audit {', '.join(unauditable)}, and will stop releases. "
+            "This says how to make a lockfile that relkit reads:\nrelkit audit --shipped"
+        )
+    others = _other_workflows(outcome)
+    if names := ", ".join(others.competing):
+        yield f"A tag also starts {names}, which would release it a second time; turn it off for tags."
+    if names := ", ".join(others.on_release):
+        yield (
+            f"GitHub starts no workflow for a release that a workflow made, so {names} will stop running. "
+            "Give each the trigger workflow_call, and call it under [ci.after-promote]."
+        )
+    yield f"Read relkit.toml, commit the new files, and make a trial release:\n{_trial_command(outcome)}"
 
 
 def _on_the_host(outcome: InitOutcome) -> Iterator[str]:
@@ -66,20 +100,14 @@ def _on_the_host(outcome: InitOutcome) -> Iterator[str]:
         f"Add a tag ruleset that lets only maintainers create, move or delete {tags}; "
         f"whoever can push such a tag can sign:\n{home.url}/settings/rules"
     )
-    if not config.trust.workflow:
-        yield (
-            f"{home.path} is taken to be private, so it signs with the key alone. Once it is public, "
-            f'add workflow = "{pipeline.paths["release"]}" under [trust] and run `relkit generate`.'
-        )
-    if home.server != GITHUB:
-        yield f"The workflows are for Actions on github.com; on {home.server}, check that they can run."
 
 
 def _trial_command(outcome: InitOutcome) -> str:
     config = outcome.pipeline.config
     command = "relkit build --dev"
     names = [target.name for target in config.targets]
-    if len(names) > 1 and not config.ci.cross_compile:
+    has_own_runner = any(table.runner for table in config.target.values())
+    if len(names) > 1 and (has_own_runner or not config.ci.cross_compile):
         here = known_target(f"{platform.system()}-{platform.machine()}")
         buildable = [name for name in names if here and name == here.name] or names
         command += f" --target {buildable[0]}"
@@ -89,14 +117,31 @@ def _trial_command(outcome: InitOutcome) -> str:
 
 
 def _first_release(outcome: InitOutcome) -> str:
-    pipeline, project = outcome.pipeline, outcome.pipeline.config.project
-    root = pipeline.top / pipeline.folder
-    stated = None
-    if project.version_file:
-        stated = read_version_file(root / project.version_file)
-    version = unreleased_version(root, project.tag_pattern, stated)
-    tag = project.tag_for(version)
+    config = outcome.pipeline.config
+    stated, version = _versions(outcome)
+    if config.ci.branch:
+        return f"Release, by pushing a new version in {config.project.version_file} to {config.ci.branch}."
+    tag = config.project.tag_for(version)
     commands = f"git tag {tag} && git push origin {tag}"
     if stated and stated != version:
-        return f"Commit the version {version} in {project.version_file}, and release it:\n{commands}"
+        return f"Commit the version {version} in {config.project.version_file}, and release it:\n{commands}"
     return f"Release, with a tag that is not out yet:\n{commands}"
+
+
+def _versions(outcome: InitOutcome) -> tuple[Version | None, Version]:
+    """Return the version that the project's files state, and the one to release next."""
+    project = outcome.pipeline.config.project
+    stated = None
+    if project.version_file:
+        stated = read_version_file(_root(outcome) / project.version_file)
+    return stated, unreleased_version(_root(outcome), project.tag_pattern, stated)
+
+
+def _other_workflows(outcome: InitOutcome) -> OtherWorkflows:
+    _, version = _versions(outcome)
+    stable = Version.parse(".".join(map(str, version.numbers)))
+    return OtherWorkflows.of(outcome.pipeline, outcome.pipeline.config.project.tag_for(stable))
+
+
+def _root(outcome: InitOutcome) -> Path:
+    return outcome.pipeline.top / outcome.pipeline.folder

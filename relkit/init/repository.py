@@ -1,33 +1,31 @@
 """What git and the host say of a project: its address, visibility, tags and ignored files."""
 
 import os
-import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from relkit import git
-from relkit.config.ci import is_git_source
 from relkit.init.projects.draft import IgnoreRule
+from relkit.init.published import PublishedRelease
 from relkit.model.placeholders import fill
 from relkit.model.repository import Repository
 from relkit.model.version import Version, version_in_tag
-from relkit.pins.remote import Refs
 from relkit.services.github.api import Api
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, UsageError
 from relkit.system.files import MIB, read_bytes
 from relkit.system.urls import GITHUB
-from relkit.workflows.source import installed_source, origin_address, web_address
+from relkit.workflows.source import origin_address, web_address
 
 GITIGNORE_LIMIT = 16 * MIB
 
-_DEFAULT_TAG = "v{version}"
+DEFAULT_TAG = "v{version}"
 # The first of each is for a project with no tags yet.
-_TAGS_AT_THE_TOP = (_DEFAULT_TAG, "{version}")
-_TAGS_OF_A_MEMBER = tuple(f"{{name}}{joint}{{version}}" for joint in ("/v", "/", "-v", "-", "@"))
-_SOURCE = re.compile(r"(?P<address>(\w[\w+]*://[^/]*|[\w.-]+@[\w.-]+:)?[^@]+)(@(?P<ref>[^@]+))?")
+_TAGS_AT_THE_TOP = (DEFAULT_TAG, "{version}", "release-{version}", "release/{version}", "release-v{version}")
+_NAMED_TAGS = tuple(f"{{name}}{joint}{{version}}" for joint in ("/v", "/", "-v", "-", "@"))
 
 
 class _Visibility(BaseModel):
@@ -56,94 +54,85 @@ def _parse_repository(address: str) -> Repository | None:
         return None
 
 
-def is_public(repository: Repository) -> bool:
-    """Ask GitHub whether a repository is public. One that it does not show, or that is elsewhere, is not."""
+def ask_github(repository: Repository, *, for_release: bool) -> tuple[bool, PublishedRelease | None]:
+    """Return whether GitHub shows a repository as public, and its latest release."""
     if repository.server not in (GITHUB, home_server()):
-        return False
+        return False, None
     try:
         found = Api.of(repository).find("", _Visibility)
+        if found is None:
+            return False, None
+        release = PublishedRelease.latest_of(repository) if for_release else None
     except IncompleteError as error:
         raise IncompleteError(
-            f"cannot tell whether {repository.url} is public: {error}\nPass --public or --private."
+            f"cannot tell whether {repository.url} is public, and what it has released: {error}\n"
+            "Pass --public or --private, and GitHub is not asked."
         ) from error
-    return found is not None and not found.private and found.visibility == "public"
-
-
-def relkit_source(given: str | None) -> str:
-    """Return where the workflows get relkit, as URL@COMMIT. The default is where this one came from."""
-    if given is not None:
-        return _resolve_source(given)
-    if source := installed_source():
-        return source
-    raise UsageError(
-        "this relkit was not installed from a pushed git commit, so CI could not get it; "
-        "pass --relkit-source with the git URL of relkit, or of your copy of it, as URL or URL@REF"
-    )
-
-
-def _resolve_source(given: str) -> str:
-    parts = _SOURCE.fullmatch(given)
-    if parts is None or not is_git_source(url := _source_url(parts["address"])):
-        raise UsageError("--relkit-source should be an HTTPS git URL, as URL or URL@REF")
-    ref = parts["ref"] or "HEAD"
-    if re.fullmatch("[0-9a-fA-F]{40}", ref):
-        return f"{url}@{ref.lower()}"
-    listed = git.git("ls-remote", "--", url)
-    if ref == "HEAD":
-        commits = {line.split()[0] for line in listed.splitlines() if line.endswith("\tHEAD")}
-    else:
-        commits = Refs.parse(listed).meanings(ref)
-    if len(commits) != 1:
-        raise UsageError(f"--relkit-source: {ref} is not one branch or tag of {url}; give a full commit")
-    return f"{url}@{commits.pop()}"
-
-
-def _source_url(address: str) -> str:
-    if Path(address, ".git").exists():
-        return Path(address).resolve().as_uri()
-    return web_address(address) or address.removeprefix("git+")
+    return not found.private and found.visibility == "public", release
 
 
 def tag_spelling(root: Path, name: str, *, is_member: bool) -> str | None:
-    """Return the spelling of the newest release's tag, or None if that is the default.
+    """Return how the newest release's tag is spelt, or None if that is the default.
 
     A tag of another spelling would start no release.
     """
-    spellings = _TAGS_OF_A_MEMBER if is_member else _TAGS_AT_THE_TOP
-    used = (
-        spelling
-        for tag in _tags_newest_first(root)
-        for spelling in spellings
-        if _released_version(tag, fill(spelling, {"name": name}))
-    )
-    newest = next(used, spellings[0])
-    if newest == _DEFAULT_TAG:
+    spellings = list(_NAMED_TAGS)
+    if not is_member:
+        repository = (web_address(origin_address(root)) or name).rpartition("/")[2]
+        spellings = [
+            *_TAGS_AT_THE_TOP,
+            *spellings,
+            *(fill(named, {"name": repository}) for named in spellings),
+        ]
+    found = [
+        (not version.is_prerelease, time, version, spelling)
+        for tag, time in _tags(root).items()
+        for spelling in dict.fromkeys(spellings)
+        if (version := _released_version(tag, fill(spelling, {"name": name})))
+    ]
+    chosen = spellings[0]
+    if found:
+        # Where that release was tagged twice, one tag was a slip.
+        newest = max(found)[2]
+        uses = Counter(spelling for *_, spelling in found)
+        of_newest = {spelling for *_, version, spelling in found if version == newest}
+        chosen = max((spelling for spelling in spellings if spelling in of_newest), key=uses.__getitem__)
+    if chosen == DEFAULT_TAG:
         return None
-    return newest
+    return chosen
+
+
+def has_releases(root: Path, pattern: str) -> bool:
+    """Tell whether a tag of this spelling names a version."""
+    return any(_released_version(tag, pattern) for tag in _tags(root))
 
 
 def unreleased_version(root: Path, pattern: str, stated: Version | None) -> Version:
     """Return the stated version or, if the tags have got that far, the one after theirs."""
-    released = (_released_version(tag, pattern) for tag in _tags_newest_first(root))
+    released = (_released_version(tag, pattern) for tag in _tags(root))
     last = max(filter(None, released), default=None)
     if last is None or (stated and stated > last):
         return stated or Version.parse("0.1.0")
-    numbers = list(last.order.release)
+    numbers = list(last.numbers)
     if not last.is_prerelease:
         numbers[-1] += 1
     return Version.parse(".".join(map(str, numbers)))
 
 
-def _tags_newest_first(root: Path) -> list[str]:
+def _tags(root: Path) -> dict[str, int]:
+    """Return each tag with the time at which it was made."""
     if git.work_tree(root) is None:
-        return []
-    return git.git("tag", "--no-column", "--sort=-creatordate", cwd=root).splitlines()
+        return {}
+    listed = git.git(
+        "for-each-ref", "--format=%(refname:strip=2) 0%(creatordate:unix)", "refs/tags", cwd=root
+    )
+    return {tag: int(time) for tag, time in (line.rsplit(" ", 1) for line in listed.splitlines())}
 
 
 def _released_version(tag: str, pattern: str) -> Version | None:
     version = version_in_tag(tag, pattern)
     # A number with no dot is a floating tag or a date.
-    if version and len(version.order.release) > 1:
+    if version and len(version.numbers) > 1:
         return version
     return None
 

@@ -1,34 +1,42 @@
 """`relkit init`: writes relkit.toml, a key, the workflows and .gitignore, from what the project says."""
 
-import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from relkit.audit.inputs.discovery import discover
 from relkit.config.document import Config
 from relkit.config.load import Workspace
 from relkit.config.location import CONFIG_NAME
 from relkit.config.project import Project
-from relkit.config.revision import read_version_file
-from relkit.dependencies.dependency import Inventory
-from relkit.git.tree import DiskTree
+from relkit.config.revision import Revision, read_version_file
+from relkit.dependencies.shape import Table
+from relkit.init.config_text import config_text, render
+from relkit.init.gate import GateFit
+from relkit.init.importers import import_configs
+from relkit.init.importers.settings import ImportRequest
 from relkit.init.projects import detect_project
 from relkit.init.projects.draft import (
     OUT,
     ConfigDraft,
     IgnoreRule,
+    Leftover,
     folders_upwards,
     licence_in_files,
     shipped_documents,
 )
-from relkit.init.repository import find_repository, is_public, plan_gitignores, relkit_source, tag_spelling
+from relkit.init.published import PublishedRelease
+from relkit.init.relkit_source import RelkitSource, find_relkit_source
+from relkit.init.repository import ask_github, find_repository, plan_gitignores, tag_spelling
+from relkit.model.repository import Repository
 from relkit.model.spdx import spdx_expression
 from relkit.model.validation import validate
+from relkit.model.version import Version
 from relkit.provenance.keys import PublicKey, write_key_pair
+from relkit.release.outline import outline
+from relkit.release.plan import plan_release
 from relkit.render import quoting
-from relkit.render.templates import environment
 from relkit.system import console
 from relkit.system.errors import InputError, UsageError
 from relkit.system.files import config_folder
@@ -52,6 +60,8 @@ class InitOptions:
     repository: str | None
     is_public: bool | None
     relkit_source: str | None
+    imports: bool = True
+    fetches_includes: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,40 +73,55 @@ class InitOutcome:
     written: tuple[Path, ...]
     private_key: Path | None
     """None where the project has a public key whose other half is not on this machine."""
-    unauditable_files: tuple[str, ...]
-    """Those with packages that the gate's audit can neither look up nor resolve."""
+    gate: GateFit
+    source: RelkitSource
 
 
 def initialise(root: Path, options: InitOptions) -> InitOutcome:
     """Set a project up. Everything is worked out before the first write, and relkit.toml is written last."""
     _require_absent(root / CONFIG_NAME, "to write the workflows from it, run `relkit generate`")
     draft = detect_project(root)
-    inventories = list(discover([root], DiskTree(), lambda _path: False).inventories.values())
-    tables = _draft_tables(root, draft, options)
-    _complete_tables(root, tables, inventories, options.is_public)
-    config_text = _render(CONFIG_NAME, tables=tables, overrides=draft.overrides)
-    workspace = _workspace(root, parse_toml(config_text, CONFIG_NAME))
+    source = find_relkit_source(options.relkit_source)
+    repository = find_repository(root, options.repository, draft.repository)
+    is_public, last_release = options.is_public, None
+    if is_public is None:
+        # In a monorepo, the latest release may be another member's.
+        is_public, last_release = ask_github(repository, for_release=options.imports and not _is_member(root))
+    if options.imports:
+        draft = import_configs(ImportRequest(root, repository, options.fetches_includes, last_release), draft)
+
+    gate = GateFit.of(root, is_compiled=draft.is_compiled)
+    tables = _draft_tables(root, draft, repository, options.name)
+    tables["ci"] = {"relkit-source": source.address, **tables["ci"]}
+    _fit_gate(tables, gate)
+    _name_workflows(root, tables, is_public=is_public)
+    workspace = _workspace(root, tables)
+    if last_release:
+        draft = replace(draft, leftovers=(*draft.leftovers, *_lost_links(workspace, last_release)))
+
     pipeline = Pipeline.of(workspace)
     own_outputs = (IgnoreRule(root, "/release/"), IgnoreRule(root, "/release.pack/"))
     files = _plan_new_files(workspace, draft) | plan_gitignores([*own_outputs, *draft.outputs])
-    key_path = _private_key_path(workspace.config.project, pipeline.top)
-
+    key_path = private_key_path(workspace.config.project, pipeline.top)
     written = [root / CONFIG_NAME, *files]
     if not (root / PUBLIC_KEY).exists():
         written.insert(1, root / PUBLIC_KEY)
+    files[root / CONFIG_NAME] = config_text(tables, draft.leftovers)
+
     private_key = _provide_key(root / PUBLIC_KEY, key_path)
-    for path, data in (files | {root / CONFIG_NAME: config_text}).items():
+    for path, data in files.items():
         write_atomic(path, data)
-    return InitOutcome(draft, pipeline, tuple(written), private_key, _unauditable_files(inventories))
+    return InitOutcome(draft, pipeline, tuple(written), private_key, gate, source)
 
 
-def _draft_tables(root: Path, draft: ConfigDraft, options: InitOptions) -> _Tables:
-    source = relkit_source(options.relkit_source)
-    repository = find_repository(root, options.repository, draft.repository)
-    top = folders_upwards(root)[-1]
-    is_member = top != root
+def _is_member(root: Path) -> bool:
+    return folders_upwards(root)[-1] != root
+
+
+def _draft_tables(root: Path, draft: ConfigDraft, repository: Repository, given_name: str | None) -> _Tables:
+    is_member = _is_member(root)
     folder_name = root.name if is_member else repository.path.rpartition("/")[2]
-    name = options.name or draft.name or folder_name
+    name = given_name or draft.name or folder_name
     project = {
         "name": name,
         "description": quoting.one_line(draft.description),
@@ -106,42 +131,58 @@ def _draft_tables(root: Path, draft: ConfigDraft, options: InitOptions) -> _Tabl
         "version-file": _version_file(root, draft.version_file),
     }
     build = dict(draft.build)
-    if draft.has_program or any("binaries" in table for table in draft.overrides.values()):
+    has_programs = draft.has_program or any("binaries" in table for table in draft.overrides.values())
+    if has_programs and not draft.keeps_old_names:
         build["include"] = shipped_documents(root)
     setup = list(draft.ci.get("setup", []))
-    if (top / ".gitmodules").exists():
+    if (folders_upwards(root)[-1] / ".gitmodules").exists():
         setup.insert(0, _GET_SUBMODULES)
     tables: _Tables = {
         "project": project,
         "build": build,
+        **{f"target.{spelling}": dict(table) for spelling, table in draft.overrides.items()},
+        "release": {"latest": False} if is_member else {},
         "sbom": dict(draft.sbom),
+        "audit": {},
         "trust": {"keys": [PUBLIC_KEY]},
-        "ci": {"relkit-source": source, **draft.ci, "setup": setup},
+        "ci": {**draft.ci, "setup": setup},
     }
-    return {title: {key: value for key, value in table.items() if value} for title, table in tables.items()}
+    for title, table in draft.tables.items():
+        tables[title] = {**tables.get(title, {}), **table}
+    return tables
 
 
-def _complete_tables(root: Path, tables: _Tables, inventories: list[Inventory], public: bool | None) -> None:
-    """Add the settings that can be worked out only from a valid config."""
+def _fit_gate(tables: _Tables, gate: GateFit) -> None:
+    audit = tables["audit"]
+    audit["ignore"] = [*audit.get("ignore", []), *gate.exemptions_from_cargo_policy(tables)]
+    audit["exclude"] = gate.exclusions
+    # With nothing to check, the audit would stop every release.
+    if not (gate.has_dependencies or tables["sbom"]):
+        tables["ci"]["audit"] = False
+    tables["sbom"]["exclude"] = gate.unshipped
+
+
+def _name_workflows(root: Path, tables: _Tables, *, is_public: bool) -> None:
+    """Give the workflows names that are free, and have a public repository's sign its releases."""
     pipeline = Pipeline.of(_workspace(root, tables))
     if foreign_files(pipeline):
         tables["ci"]["prefix"] = f"{pipeline.prefix}relkit-"
-    # With nothing to check, the audit would stop every release.
-    if not any(inventory.packages or inventory.members for inventory in inventories):
-        tables["ci"]["audit"] = False
-    if public is None:
-        public = is_public(pipeline.config.project.home)
-    if public:
+    if is_public:
         workflow = Pipeline.of(_workspace(root, tables)).paths["release"]
         tables["trust"] = {"workflow": workflow, **tables["trust"]}
 
 
-def _unauditable_files(inventories: list[Inventory]) -> tuple[str, ...]:
-    return tuple(
-        inventory.file
-        for inventory in inventories
-        if any(not package.requirement for package in inventory.skipped)
+def _lost_links(workspace: Workspace, release: PublishedRelease) -> list[Leftover]:
+    """List the files of the latest release that the new config would not make for the same version."""
+    revision = Revision(
+        workspace.config.project.name, Version.parse(release.version), release.tag, "0" * 40, 0
     )
+    planned = [file.name for file in outline(plan_release(workspace, revision, workspace.root / "release"))]
+    lost = [name for name in sorted(release.assets) if not any(fnmatchcase(name, own) for own in planned)]
+    if not lost:
+        return []
+    advice = "the next release will have no such file; see `relkit plan`, and assets under [build]"
+    return [Leftover(f"{release.tag}: {', '.join(lost)}", advice)]
 
 
 def _licence(root: Path, declared: str) -> str | None:
@@ -162,27 +203,34 @@ def _version_file(root: Path, stated: str | None) -> str | None:
     return name
 
 
-def _workspace(root: Path, tables: Mapping[str, Any]) -> Workspace:
+def _workspace(root: Path, tables: Mapping[str, Table]) -> Workspace:
+    """Read the config back from its text, so that what is checked is what will be written."""
+    source = f"the new {CONFIG_NAME}"
     try:
-        return Workspace(root, validate(Config, tables, f"the new {CONFIG_NAME}"))
+        return Workspace(root, validate(Config, parse_toml(config_text(tables), source), source))
     except InputError as error:
         if "project.name" in str(error):
             raise UsageError(f"{error}\nChoose a name with --name.") from error
-        raise
+        raise UsageError(f"{error}\nIf that comes from another tool's config, pass --no-import.") from error
 
 
 def _plan_new_files(workspace: Workspace, draft: ConfigDraft) -> dict[Path, bytes]:
-    """Return the build script and the workflows, or refuse if one would replace another file."""
+    """Return the scripts and the workflows, or refuse if one would replace a file of the project's."""
     files = {}
-    if draft.script:
-        files[workspace.root / draft.script] = _render(draft.script, out=OUT, **draft.script_values)
-    for change in plan_changes(workspace):
-        _require_absent(change.path, "it is left from an earlier relkit.toml; delete it")
-        files[change.path] = (change.new or "").encode()
-    for path, data in files.items():
+    for name, template in draft.scripts.items():
+        path, data = workspace.root / name, render(template, out=OUT, **draft.script_values)
+        if path.parent.is_symlink():
+            _require_absent(path.parent, "move it away")
         is_from_earlier_run = path.is_file() and not path.is_symlink() and path.read_bytes() == data
         if not is_from_earlier_run:
             _require_absent(path, "move it away")
+        files[path] = data
+    if not workspace.config.ci.relkit_source:
+        return files
+    for change in plan_changes(workspace):
+        if change.new is None:
+            _require_absent(change.path, "it is left from an earlier relkit.toml; delete it")
+        files[change.path] = (change.new or "").encode()
     return files
 
 
@@ -191,7 +239,8 @@ def _require_absent(path: Path, advice: str) -> None:
         raise UsageError(f"{path} exists, and init overwrites nothing; {advice}")
 
 
-def _private_key_path(project: Project, top: Path) -> Path:
+def private_key_path(project: Project, top: Path) -> Path:
+    """Return where this machine keeps a project's private key, which is outside its repository."""
     host = project.home.server.partition("://")[2].replace(":", "-")
     parts = (part for part in (host, *project.home.path.lower().split("/")) if part.strip("."))
     path = config_folder().joinpath("keys", *parts, f"{project.name}.key").resolve()
@@ -217,38 +266,3 @@ def _provide_key(public: Path, private: Path) -> Path | None:
         key = write_key_pair(private, public_copy)
     write_atomic(public, key.pem)
     return private
-
-
-def _render(name: str, **values: object) -> bytes:
-    filters: dict[str, Callable[..., str]] = {"toml": _as_toml, "python": _as_string, "sh": quoting.sh}
-    return environment(filters).get_template(f"init/{name}.j2").render(values).encode()
-
-
-def _as_toml(value: object) -> str:
-    """Write a key's value. A list of tables, such as steps, gets a line for each."""
-    if isinstance(value, list) and isinstance(value[0], dict):
-        return "[\n" + "".join(f"  {_as_inline_toml(table)},\n" for table in value) + "]"
-    return _as_inline_toml(value)
-
-
-def _as_inline_toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_as_inline_toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_as_inline_toml, value))}]"
-    if isinstance(value, str):
-        return _as_string(value)
-    return json.dumps(value)
-
-
-def _as_string(text: str) -> str:
-    """Write text in the quotes and escapes that TOML and Python share."""
-
-    def escape(character: str) -> str:
-        if character in '"\\':
-            return f"\\{character}"
-        if character.isprintable():
-            return character
-        return f"\\U{ord(character):08X}"
-
-    return f'"{"".join(map(escape, text))}"'

@@ -88,7 +88,7 @@ def test_where_github_does_not_answer_it_does_not_guess(tmp_path):
     [
         {"relkit.toml": "# ours\n"},
         {".github/workflows/gate.yml": "ours", ".github/workflows/relkit-gate.yml": "ours too"},
-        {"package.json": '{"name": "hello", "bin": "a.js"}', "relkit-build.sh": "ours"},
+        {"pyproject.toml": '[project]\nname = "hello"', "relkit-build.py": "ours"},
         {"relkit.pub": "not a key"},
         {".gitignore": "*.o".encode("utf-16")},
     ],
@@ -148,6 +148,7 @@ def test_a_member_of_a_monorepo_gets_its_own_tags_and_workflows(tmp_path):
     config = config_of(top / "tools/cli")
     assert (config["project"]["tag"], config["build"]["include"]) == ("{name}/v{version}", ["../../LICENSE"])
     assert config["trust"]["workflow"] == ".github/workflows/hello-release.yml"
+    assert config["release"] == {"latest": False}
     assert (
         "submodule update" in workflow(top, "hello-release.yml")["jobs"]["pack-linux-x64"]["steps"][3]["run"]
     )
@@ -218,6 +219,9 @@ def test_nothing_is_written_through_a_link(tmp_path, link):
         (".", ["15.1.0", "other-16.0.0"], "15.2.0", "{version}", "not out yet:\n       git tag 15.2.0 "),
         (".", ["0.6"], "0.6", "{version}", "Commit the version 0.7 in VERSION"),
         (".", ["v2.0.0-rc.1"], None, None, "git tag v2.0.0 "),
+        (".", ["1.6rc2", "hello-1.6", "hello-1.8.2"], None, "{name}-{version}", "git tag hello-1.8.3 "),
+        (".", ["v1.0.0", "v1.1.0", "1.1.0", "2.0.0-rc.1"], None, None, "git tag v1.1.1 "),
+        (".", ["0.8.0", "0.9.0", "v1.0.0"], None, None, "git tag v1.0.1 "),
         ("cli", ["v3.0.0", "hello-v1.2.0"], None, "{name}-v{version}", "git tag hello-v1.2.1 "),
     ],
 )

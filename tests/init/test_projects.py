@@ -2,9 +2,7 @@
 
 import json
 import os
-import platform
 import re
-import shlex
 import sys
 import tarfile
 from contextlib import suppress
@@ -15,21 +13,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relkit.init.projects import detect_project
-from relkit.model.targets import known_target
 from relkit.system.errors import UsageError
 from tests.support.commands import relkit, run
 from tests.support.needs import CHECKOUT, program
 from tests.support.projects import to_toml
-from tests.support.repositories import commit, git, write_files
-from tests.support.scaffolds import assert_linters_find_nothing, config_of, init, new_project
+from tests.support.repositories import write_files
+from tests.support.scaffolds import (
+    GO_MAIN,
+    HERE,
+    RUST_MAIN,
+    RUSTUP_HOME,
+    assert_linters_find_nothing,
+    config_of,
+    crate,
+    drafted,
+    init,
+    new_project,
+    output_of,
+    trial,
+)
 
-HERE = known_target(f"{platform.system()}-{platform.machine()}").name
-# Read before the tests get a home of their own.
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or Path.home() / ".rustup"
 MIT = (CHECKOUT / "LICENSE").read_text()
 SCRIPT = "#!/bin/sh\necho hello\n"
-RUST_MAIN = 'fn main() { println!("hello"); }'
-GO_MAIN = "package main\n\nvar version string\n\nfunc main() { println(version) }\n"
 PYPROJECT = """[project]
 name = "hello-cli"
 version = "1.2.0"
@@ -38,35 +43,6 @@ requires-python = ">=3.9,<3.13"
 classifiers = ["License :: OSI Approved :: MIT License"]
 scripts = { hello = "hello.cli:main" }
 """
-
-
-def crate(name, more=""):
-    return f'[package]\nname = "{name}"\nversion = "1.2.0"\nedition = "2021"\n{more}\n'
-
-
-def drafted(tmp_path, files):
-    root = new_project(tmp_path, files)
-    init(root).exits(0)
-    return config_of(root)
-
-
-def trial(root, *more, env=None, untracked=""):
-    """Run the trial build that init prints, and return the release's manifest."""
-    said = init(root).exits(0).stdout
-    command = next(shlex.split(line) for line in said.splitlines() if "relkit build --dev" in line)
-    assert_linters_find_nothing(root)
-    if "cargo generate-lockfile" in said:
-        run("cargo", "generate-lockfile", cwd=root, env=env).exits(0)
-    commit(root)
-    relkit(*command[1:], *more, cwd=root, env=env).exits(0)
-    assert git(root, "status", "--porcelain") == untracked, "the next build would be dirty"
-    return json.loads((root / "release/release.json").read_text())
-
-
-def output_of(root, name="hello"):
-    with tarfile.open(root / f"release/hello-{HERE}.tar.gz") as archive:
-        archive.extractall(root / "unpacked", filter="data")
-    return run(root / "unpacked" / name).exits(0).output.strip()
 
 
 def test_a_rust_workspace_builds(tmp_path):
@@ -131,6 +107,7 @@ def test_a_go_module_builds(tmp_path):
         "cmd/nested/main.go": GO_MAIN,
         "examples/demo/main.go": GO_MAIN,
         "cmd/generator/main.go": f"//go:build ignore\n\n{GO_MAIN}",
+        "cmd/gen-docs/main.go": GO_MAIN,
         "LICENSE": MIT,
     }
     root = new_project(tmp_path, files, origin=None)
@@ -169,16 +146,11 @@ def test_a_node_program_gets_binaries_beside_its_tarball(tmp_path):
     init(root).exits(0)
     config = config_of(root)
     assert config["build"]["binaries"] == ["relkit-out/{target}/hello{exe}"]
-    assert config["target"] == {"linux-x64": {"assets": ["relkit-out/npm/*.tgz"]}}
-    # The compiler comes from the registry, so its call is only printed.
-    write_files(tmp_path, {f"tools/{name}": '#!/bin/sh\nprintf "%s\\n" "$@"\n' for name in ("npm", "npx")})
-    env = {"PATH": os.pathsep.join([str(tmp_path / "tools"), os.environ["PATH"]])}
-    calls = (
-        run("sh", "relkit-build.sh", "to", "bun-linux-x64", cwd=root, env=env).exits(0).stdout.splitlines()
-    )
-    assert calls[2:5] == ["pnpm", "install", "--frozen-lockfile"]
-    assert calls[-5:] == ["--target", "bun-linux-x64", "--outfile", "to/hello", "./it's $(here).js"]
-    assert "--no-compile-autoload-dotenv" in calls
+    assert config["target"] == {"linux-x64": {"after": [["npm", "pack"]], "assets": ["hello-{version}.tgz"]}}
+    assert config["build"]["before"][0][3:] == ["pnpm", "install", "--frozen-lockfile"]
+    command = config["build"]["command"]
+    assert command[-3:] == ["--outfile", "relkit-out/{target}/hello{exe}", "./it's $(here).js"]
+    assert "--no-compile-autoload-dotenv" in command
     assert_linters_find_nothing(root)
 
 
@@ -196,7 +168,8 @@ def test_a_python_program_gets_binaries_of_its_locked_versions_beside_its_wheel(
     init(root).exits(0)
     config, script = config_of(root), (root / "relkit-build.py").read_text()
     assert (config["project"]["name"], config["project"]["license"]) == ("hello", "MIT")
-    assert config["build"]["binaries"] == ["relkit-out/{target}/hello{exe}"]
+    assert config["build"]["binaries"] == ["relkit-out/{target}/app/hello{exe}"]
+    assert config["build"]["data"] == ["relkit-out/{target}/app/_internal"]
     assert config["target"]["linux-x64"]["assets"] == ["relkit-out/dist/*.whl", "relkit-out/dist/*.tar.gz"]
     assert config["ci"]["setup"][0]["with"] == {"python-version": "3.12"}
     assert uses in script

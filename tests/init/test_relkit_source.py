@@ -5,14 +5,20 @@ from types import SimpleNamespace
 
 import pytest
 
-from relkit.init.repository import relkit_source
+from relkit.init import relkit_source as sources
 from relkit.system.errors import UsageError
 from relkit.workflows import source
+from tests.support.commands import relkit
 from tests.support.git_server import GitServer
 from tests.support.repositories import commit, git
+from tests.support.scaffolds import new_project
 
 COMMIT = "a1" * 20
 URL = "https://example.com/acme/relkit"
+
+
+def relkit_source(given):
+    return sources.find_relkit_source(given).address
 
 
 @pytest.fixture
@@ -20,7 +26,8 @@ def installed(monkeypatch):
     def installed(record):
         found = SimpleNamespace(read_text=lambda _name: record and json.dumps(record))
         monkeypatch.setattr(source, "distribution", lambda _name: found)
-        return relkit_source(None)
+        monkeypatch.setattr(sources, "distribution", lambda _name: found)
+        return sources.find_relkit_source(None)
 
     return installed
 
@@ -60,7 +67,7 @@ def test_any_other_source_is_refused(given):
 
 def test_an_install_from_git_gives_its_commit_and_no_login(installed):
     record = {"url": "https://me:word@example.com/acme/relkit.git", "vcs_info": {"commit_id": COMMIT}}
-    assert installed(record) == f"{URL}@{COMMIT}"
+    assert installed(record) == sources.RelkitSource(f"{URL}@{COMMIT}")
 
 
 def test_an_install_from_a_clone_gives_its_commit_once_that_is_pushed(installed, tmp_path):
@@ -68,13 +75,24 @@ def test_an_install_from_a_clone_gives_its_commit_once_that_is_pushed(installed,
     git(tmp_path, "remote", "add", "origin", URL)
     git(tmp_path, "update-ref", "refs/remotes/origin/main", head)
     record = {"url": tmp_path.as_uri(), "dir_info": {"editable": True}}
-    assert installed(record) == f"{URL}@{head}"
-    commit(tmp_path, {"unpushed": ""})
-    with pytest.raises(UsageError, match="--relkit-source"):
-        installed(record)
+    assert installed(record) == sources.RelkitSource(f"{URL}@{head}")
+    unpushed = commit(tmp_path, {"unpushed": ""})
+    assert installed(record).address == f"{URL}@{unpushed}"
+    assert "push it there" in installed(record).step
+
+
+def test_a_clone_with_no_public_origin_is_pinned_as_a_folder_and_gets_a_step(installed, tmp_path):
+    head = commit(tmp_path)
+    git(tmp_path, "remote", "add", "origin", "/srv/relkit")
+    found = installed({"url": tmp_path.as_uri(), "dir_info": {}})
+    assert found.address == f"{tmp_path.as_uri()}@{head}"
+    assert "hosted runner cannot reach" in found.step
 
 
 @pytest.mark.parametrize("record", [None, {"url": f"{URL}.whl", "archive_info": {}}, {"url": "file:///gone"}])
-def test_any_other_install_never_falls_back_to_the_name_on_pypi(installed, record):
-    with pytest.raises(UsageError, match="--relkit-source"):
-        installed(record)
+def test_any_other_install_never_falls_back_to_the_name_on_pypi(installed, record, tmp_path):
+    assert installed(record).address is None
+    root = new_project(tmp_path, {"bin/hello": "#!/bin/sh\n"})
+    assert "No workflow is written" in relkit("init", "--public", cwd=root).exits(0).stdout
+    assert not (root / ".github").exists()
+    assert "relkit-source" in relkit("generate", cwd=root).exits(2).stderr

@@ -1,7 +1,7 @@
 """The part of relkit.toml that follows from a project's own files, and what the readers share."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from relkit import git
 from relkit.dependencies.shape import MalformedError, Table, as_table
 from relkit.model.names import is_portable
+from relkit.model.targets import Target
 from relkit.system.files import KIB, MIB, open_regular, read_bytes
 from relkit.system.parsing import parse_json, parse_toml
 
@@ -19,6 +20,10 @@ OUT = "relkit-out"
 _LICENCE_FILE = re.compile(r"((UN)?LICEN[CS]E|COPYING)([-.][\w.-]+)?", re.IGNORECASE | re.ASCII)
 _OTHER_FILE = re.compile(r"(README|NOTICE)(\.(md|markdown|mkd|txt|rst|adoc|org))?", re.IGNORECASE)
 _HEAD_OF_FILE = 64 * KIB
+_HELPER_WORD = re.compile(
+    r"(code|doc|docs|man|mock|schema)?gen(erate|erator)?(docs?|man)?|(mk|make)?(docs?|man|manpages?)"
+    r"|bench(mark)?s?|(unit)?tests?|testing|e2e|fuzz(er)?|examples?|demos?|samples?|mocks?|devtools?|xtask"
+)
 # The GNU licences are missing, since their text does not say whether later versions apply.
 _PHRASES = {
     "MIT": "permission is hereby granted, free of charge, to any person obtaining a copy of this software"
@@ -39,9 +44,16 @@ class IgnoreRule(NamedTuple):
     pattern: str
 
 
+class Leftover(NamedTuple):
+    """A setting of another tool that was not carried over."""
+
+    setting: str
+    advice: str
+
+
 @dataclass(frozen=True)
 class ConfigDraft:
-    """What one reader found."""
+    """What a reader found, and what the importers added."""
 
     kind: str
     """For a person, such as "a Go program"."""
@@ -56,20 +68,36 @@ class ConfigDraft:
     """[target.X]"""
     ci: Table = field(default_factory=dict)
     sbom: Table = field(default_factory=dict)
-    script: str | None = None
-    """The name of a build script to write, from the template of that name."""
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    """Further settings, by the title of their table, such as "packages.deb"."""
+    is_compiled: bool = False
+    """Whether its programs are built from Go, Rust, Zig or C, and so hold no script's packages."""
+    recipe_for: Callable[[Target], Table] | None = None
+    """Gives any target's settings, where the language can build for targets beyond the usual."""
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    """The files to write, each with the name of its template."""
     script_values: Mapping[str, Any] = field(default_factory=dict)
     outputs: tuple[IgnoreRule, ...] = ()
     """The folders that the build writes. Unless git ignores them, the next build is dirty."""
     preparations: tuple[str, ...] = ()
     """Steps left to a person before the first build."""
     notes: tuple[str, ...] = ()
-    """Steps left to a person after it."""
+    """What a person should know of the config."""
+    imported: tuple[str, ...] = ()
+    """The other tools' files that were read."""
+    leftovers: tuple[Leftover, ...] = ()
+    keeps_old_names: bool = False
+    """Whether the files' names come from the project's earlier releases."""
 
     @property
     def has_program(self) -> bool:
         """Tell whether every target ships a program."""
         return "binaries" in self.build
+
+    def tables_with(self, more: Mapping[str, Table]) -> dict[str, Table]:
+        """Return the further settings with these added."""
+        titles = dict.fromkeys([*self.tables, *more])
+        return {title: {**self.tables.get(title, {}), **more.get(title, {})} for title in titles}
 
 
 def binaries_in(folder: str, programs: Collection[str]) -> list[str]:
@@ -84,6 +112,31 @@ def release_name(programs: Collection[str], package: str) -> str:
     if len(programs) == 1:
         return next(iter(programs))
     return package
+
+
+def without_helpers(programs: Collection[str], project: str) -> list[str]:
+    """Leave out the programs whose names show that only the project's developers run them, as gen-docs."""
+
+    def is_helper(name: str) -> bool:
+        if name.startswith("protoc-gen-"):
+            return False
+        words = set(re.split(r"[-_.]", name.lower())) - set(re.split(r"[-_.]", project.lower()))
+        return any(map(_HELPER_WORD.fullmatch, words))
+
+    return [name for name in programs if not is_helper(name)] or list(programs)
+
+
+def helpers_note(programs: Collection[str], shipped: Collection[str]) -> tuple[str, ...]:
+    """Say which programs were taken for helpers, if any were."""
+    helpers = [name for name in programs if name not in shipped]
+    if not helpers:
+        return ()
+    return (f"Not shipped, as the name suggests a helper: {', '.join(helpers)}. See [build] to add one.",)
+
+
+def read_source(path: Path) -> str:
+    """Read a build file, in which relkit looks only for plain ASCII words."""
+    return read_bytes(path, MANIFEST_LIMIT).decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def read_manifest(path: Path) -> Table:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from relkit.dependencies.shape import Table, table, text
+from relkit.dependencies.shape import MalformedError, Table, table, text
 from relkit.init.projects.draft import (
     OUT,
     ConfigDraft,
@@ -15,18 +15,21 @@ from relkit.init.projects.draft import (
     read_manifest,
     release_name,
 )
+from relkit.model.placeholders import placeholders_in
 from relkit.workflows.pipeline import pinned
 
 MANIFEST = "package.json"
-_SCRIPT = "relkit-build.sh"
 _TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64")
+_BUN = "npx --yes bun@1.5.0"
 _INSTALLS = {
     "package-lock.json": "npm ci",
     "npm-shrinkwrap.json": "npm ci",
     "pnpm-lock.yaml": "npx --yes corepack@0.34.0 pnpm install --frozen-lockfile",
     "yarn.lock": "npx --yes corepack@0.34.0 yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
+    "bun.lock": f"{_BUN} install --frozen-lockfile",
 }
+# By default a compiled program would obey .env and bunfig.toml in whatever folder it is run from.
+_COMPILE = f"{_BUN} build --compile --no-compile-autoload-dotenv --no-compile-autoload-bunfig"
 
 
 def read(root: Path) -> ConfigDraft | None:
@@ -40,10 +43,16 @@ def read(root: Path) -> ConfigDraft | None:
     install, installs_in = "npm install --no-package-lock", root
     if lock := nearest(root, *_INSTALLS):
         install, installs_in = _INSTALLS[lock.name], lock.parent
+    before = [install.split(), ["npm", "run", "build", "--if-present"]]
+    stem = text(package, "name").removeprefix("@").replace("/", "-")
+    tarball = {"assets": [f"{stem}-{{version}}.tgz"]}
+    outputs = [f"/{OUT}/"]
     notes = []
+    if is_packed:
+        outputs.append(f"/{stem}-*.tgz")
     if is_packed and "files" not in package and (root / ".npmignore").exists():
-        notes.append("Add /release/ and /release.pack/ to .npmignore too, or npm will pack the last build.")
-    tarball = {"assets": [f"{OUT}/npm/*.tgz"]}
+        listed = ", ".join([*outputs, "/release/"])
+        notes.append(f"Add {listed} and /release.pack/ to .npmignore too, or npm will pack the last build.")
     repository = _text_or_field(package, "repository", "url")
     library = ConfigDraft(
         kind="a Node library",
@@ -52,26 +61,35 @@ def read(root: Path) -> ConfigDraft | None:
         license=_text_or_field(package, "license", "type"),
         repository=re.sub(r"^(github:)?(?=[\w.-]+/[\w.-]+$)", "https://github.com/", repository),
         version_file=MANIFEST if text(package, "version") else None,
-        build={"command": ["sh", _SCRIPT], **tarball},
+        build={"before": before, "command": ["npm", "pack"], **tarball},
         ci={"setup": [_setup_step(root)]},
-        script=_SCRIPT,
-        script_values={"install": install, "programs": programs, "is_packed": is_packed},
-        outputs=(IgnoreRule(root, f"/{OUT}/"), IgnoreRule(installs_in, "node_modules/")),
+        outputs=(
+            *(IgnoreRule(root, pattern) for pattern in outputs),
+            IgnoreRule(installs_in, "node_modules/"),
+        ),
         notes=tuple(notes),
     )
     if not programs:
         return library
-    notes.append(f"Run the trial's binary. {_SCRIPT} makes it with Bun, which bundles only what is imported.")
+    binaries = binaries_in(f"{OUT}/{{target}}", programs)
+    *others, last = (
+        [*_COMPILE.split(), "--target", "bun-{goos}-{arch}", "--outfile", binary, f"./{file}"]
+        for binary, file in zip(binaries, programs.values(), strict=True)
+    )
+    overrides = {}
+    if is_packed:
+        overrides["linux-x64"] = {"after": [["npm", "pack"]], **tarball}
     return replace(
         library,
         kind="a Node program",
         build={
             "targets": list(_TARGETS),
-            "command": ["sh", _SCRIPT, f"{OUT}/{{target}}", "bun-{goos}-{arch}"],
-            "binaries": binaries_in(f"{OUT}/{{target}}", programs),
+            "before": [*before, *others],
+            "command": last,
+            "binaries": binaries,
         },
-        overrides={"linux-x64": tarball} if is_packed else {},
-        notes=tuple(notes),
+        overrides=overrides,
+        notes=(*notes, "Run the trial's binary. Bun makes it, and bundles only what is imported."),
     )
 
 
@@ -84,8 +102,14 @@ def _setup_step(root: Path) -> Table:
 
 def _programs(package: Table, name: str) -> dict[str, str]:
     if isinstance(package.get("bin"), str):
-        return {name: text(package, "bin")}
-    return {program: text(package["bin"], program) for program in table(package, "bin")}
+        programs = {name: text(package, "bin")}
+    else:
+        programs = {program: text(package["bin"], program) for program in table(package, "bin")}
+    if unfit := [file for file in programs.values() if placeholders_in(file)]:
+        raise MalformedError(
+            f"relkit.toml would take the braces of {unfit[0]!r} for a placeholder; rename it"
+        )
+    return programs
 
 
 def _text_or_field(package: Table, key: str, field: str) -> str:

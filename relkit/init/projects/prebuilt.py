@@ -8,7 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from relkit import git
 from relkit.dependencies.shape import Table
-from relkit.init.projects.draft import OUT, ConfigDraft, IgnoreRule, release_name
+from relkit.init.projects.draft import ConfigDraft, release_name
+from relkit.init.projects.recipes import target_in
 from relkit.model.targets import Target, known_target
 from relkit.system.files import open_regular
 
@@ -19,8 +20,6 @@ _NOT_PROGRAMS = re.compile(r"\.(so(\.[0-9]+)*|dylib|dll|o|node)$")
 _BINARY_STARTS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
 _SCRIPT_TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64")
 _USUAL_TARGETS = (*_SCRIPT_TARGETS, "windows-x64")
-# An archive holds a program under its file's name, so one named for its target is copied first.
-_COPY = 'mkdir -p "$0"; while [ $# -gt 0 ]; do cp "$1" "$0/$2"; shift 2; done'
 
 
 def read(root: Path) -> ConfigDraft:
@@ -34,7 +33,7 @@ def read(root: Path) -> ConfigDraft:
         kind="a project with no program or package that relkit knows",
         build={"targets": list(_USUAL_TARGETS), "binaries": ["dist/{target}/{name}{exe}"]},
         ci={"cross-compile": True},
-        notes=(
+        preparations=(
             "Under [build], set targets, binaries (where your programs are) and command (what builds them).",
         ),
     )
@@ -48,17 +47,14 @@ def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> ConfigDr
     if not (packages or programs):
         return None
     recipes = {target.name: _recipe(target, own) for target, own in programs.items()}
-    outputs = []
-    if any("command" in recipe for recipe in recipes.values()):
-        outputs.append(IgnoreRule(root, f"/{OUT}/"))
     build: dict[str, object] = {"targets": list(recipes)}
     first_recipe = next(iter(recipes.values()), {})
     if all(recipe == first_recipe for recipe in recipes.values()):
         build |= first_recipe
         recipes = {}
-    notes = []
+    preparations = []
     if not (git.work_tree(root) and git.git("ls-files", "--", folder, cwd=root)):
-        notes.append(
+        preparations.append(
             f"{folder}/ is not in git, so CI will lack it: set command under [build] to what makes it."
         )
     return ConfigDraft(
@@ -67,8 +63,7 @@ def _from_files(root: Path, folder: str, files: list[PurePosixPath]) -> ConfigDr
         build=build | {"assets": sorted(packages)},
         overrides=recipes,
         ci={"cross-compile": True},
-        outputs=tuple(outputs),
-        notes=tuple(notes),
+        preparations=tuple(preparations),
     )
 
 
@@ -77,7 +72,7 @@ def _programs(root: Path, files: list[PurePosixPath]) -> dict[Target, list[PureP
     programs = [file for file, start in starts.items() if start.startswith((*_BINARY_STARTS, b"#!"))]
     found: dict[Target, list[PurePosixPath]] = {}
     for file in programs:
-        if target := next(filter(None, (_target_in(part)[0] for part in reversed(file.parts))), None):
+        if target := next(filter(None, (target_in(part)[0] for part in reversed(file.parts))), None):
             found.setdefault(target, []).append(file)
     plain = [file for file in programs if len(file.parts) == 2]
     if found or not plain:
@@ -92,20 +87,8 @@ def _start(path: Path) -> bytes:
         return file.read(4)
 
 
-def _target_in(name: str) -> tuple[Target | None, str]:
-    """Return the longest run of a name's words that spells a target, and what is left of the name."""
-    words = list(re.finditer(r"[A-Za-z0-9]+", name))
-    spans = (
-        (first.start(), last.end()) for index, first in enumerate(words) for last in words[index : index + 6]
-    )
-    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
-        if target := known_target(name[start:end]):
-            return known_target(target.name), name[:start].rstrip("-_.") + name[end:]
-    return None, name
-
-
 def _plain_name(file: PurePosixPath) -> str:
-    return _target_in(file.name)[1].removesuffix(".exe").lstrip("-_.") or file.name
+    return target_in(file.name)[1].removesuffix(".exe").lstrip("-_.") or file.name
 
 
 def _recipe(target: Target, files: list[PurePosixPath]) -> Table:
@@ -115,10 +98,8 @@ def _recipe(target: Target, files: list[PurePosixPath]) -> Table:
             return path
         return f"{path.removesuffix(target.exe)}{{exe}}"
 
-    if not any(_target_in(file.name)[0] for file in files):
+    if not any(target_in(file.name)[0] for file in files):
         return {"binaries": [with_placeholders(file) for file in files]}
-    pairs = [part for file in files for part in (with_placeholders(file), f"{_plain_name(file)}{{exe}}")]
     return {
-        "command": ["sh", "-ec", _COPY, f"{OUT}/{{target}}", *pairs],
-        "binaries": [f"{OUT}/{{target}}/{name}" for name in pairs[1::2]],
+        "binaries": [{"from": with_placeholders(file), "to": f"{_plain_name(file)}{{exe}}"} for file in files]
     }

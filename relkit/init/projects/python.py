@@ -1,4 +1,4 @@
-"""pyproject.toml, setup.cfg or setup.py: a wheel, an sdist, and for each script a PyInstaller binary.
+"""pyproject.toml, setup.cfg or setup.py: a wheel, an sdist, and for each script a PyInstaller program.
 
 setup.py is read, never run.
 """
@@ -70,7 +70,7 @@ def read(root: Path) -> ConfigDraft | None:
         version_file=MANIFEST if is_static else None,
         build={"command": ["python3", _SCRIPT], "assets": _PACKAGES, **env},
         ci={"setup": [setup]},
-        script=_SCRIPT,
+        scripts={_SCRIPT: _SCRIPT},
         script_values={"programs": {}, "lock": None, "package": project["name"], "is_static": is_static},
         outputs=tuple(IgnoreRule(root, pattern) for pattern in (f"/{OUT}/", "*.egg-info/", "__pycache__/")),
     )
@@ -83,7 +83,8 @@ def read(root: Path) -> ConfigDraft | None:
         build={
             "targets": list(_TARGETS),
             "command": ["python3", _SCRIPT, f"{OUT}/{{target}}"],
-            "binaries": binaries_in(f"{OUT}/{{target}}", programs),
+            "binaries": binaries_in(f"{OUT}/{{target}}/app", programs),
+            "data": [f"{OUT}/{{target}}/app/_internal"],
             **env,
         },
         overrides={

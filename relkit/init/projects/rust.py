@@ -1,81 +1,144 @@
 """Cargo.toml: a package with programs, or a workspace with one such package."""
 
 import glob
-import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from relkit.dependencies.shape import Table, reading, required_text, table, tables, text, texts
-from relkit.init.projects.draft import (
-    ConfigDraft,
-    IgnoreRule,
-    binaries_in,
-    folders_upwards,
-    read_manifest,
-    will_reach_ci,
-)
+from relkit.init.projects.cargo_build import ADD_TARGET, CargoBuild
+from relkit.init.projects.draft import ConfigDraft, IgnoreRule, binaries_in, folders_upwards, read_manifest
+from relkit.init.projects.recipes import fold, targets_named
+from relkit.model.targets import Target
 from relkit.system.errors import UsageError
+from relkit.workflows.source import origin_address, web_address
 
 MANIFEST = "Cargo.toml"
-_MUSL = "linux-x64-musl"
-_TARGETS = ("linux-x64", _MUSL, "linux-arm64", "macos-x64", "macos-arm64", "windows-x64")
-_GET_MUSL = {
-    "name": "Get a C compiler for musl",
-    "run": "sudo apt-get update && sudo apt-get install -y musl-tools",
-}
-_ADD_TARGET = {
-    "name": "Add the target",
-    "run": 'rustup target add "$TRIPLE"',
-    "env": {"TRIPLE": "${{ matrix.triple }}"},
-}
+_TARGETS = (
+    *("linux-x64", "linux-x64-musl", "linux-arm64", "linux-arm64-musl"),
+    *("macos-x64", "macos-arm64", "windows-x64"),
+)
 
 
 @dataclass(frozen=True)
-class _Crate:
-    manifest: Path
-    fields: Table
-    programs: tuple[str, ...]
+class Crate:
+    """A package, and the workspace that it inherits from."""
+
+    folder: Path
+    manifest: Table
+    top: Path
+    """The workspace's folder."""
+    workspace: Table
+
+    @property
+    def name(self) -> str:
+        """The package's name."""
+        return required_text(table(self.manifest, "package"), "name")
+
+    @property
+    def is_released(self) -> bool:
+        """Whether it is meant for users. Tools such as xtask are kept off crates.io."""
+        package = table(self.manifest, "package")
+        return table(package, "metadata", "dist").get("dist", package.get("publish")) not in (False, [])
+
+    def field(self, key: str) -> str:
+        """Return a text of [package], which may be the workspace's."""
+        package = table(self.manifest, "package")
+        if isinstance(package.get(key), dict):
+            return text(table(self.workspace, "package"), key)
+        return text(package, key)
+
+    def programs(self, features: Collection[str] = ("default",)) -> list[str]:
+        """List the programs as Cargo finds them, less those that these features leave out."""
+        declared = {required_text(binary, "name"): binary for binary in tables(self.manifest, "bin")}
+        by_path = {path: path.stem for path in sorted(self.folder.glob("src/bin/*.rs"))}
+        by_path |= {path: path.parent.name for path in sorted(self.folder.glob("src/bin/*/main.rs"))}
+        by_path |= dict.fromkeys(self.folder.glob("src/main.rs"), self.name)
+        claimed = {self.folder / text(binary, "path") for binary in declared.values()}
+        finds_itself = table(self.manifest, "package").get("autobins") is not False
+        found = [name for path, name in by_path.items() if finds_itself and path not in claimed]
+        implied = table(self.manifest, "features")
+        enabled = set(features)
+        while more := {name for feature in enabled for name in texts(implied, feature)} - enabled:
+            enabled |= more
+        names = sorted({*declared, *found})
+        return [name for name in names if enabled >= set(texts(declared.get(name, {}), "required-features"))]
 
 
 def read(root: Path) -> ConfigDraft | None:
     """Draft the config of a package with programs, or of a workspace with one such package."""
-    top, workspace = _workspace(root)
-    package = _choose(root, workspace if top == root else {})
-    if package is None:
+    crate = main_crate(root)
+    if crate is None:
         return None
+    cargo = CargoBuild(root, crate.top, ["--package", crate.name])
+    binaries = binaries_in(cargo.programs_folder, crate.programs())
 
-    def field(key: str) -> str:
-        if isinstance(package.fields.get(key), dict):
-            return text(table(workspace, "package"), key)
-        return text(package.fields, key)
+    def recipe_for(target: Target) -> Table:
+        return {**cargo.settings(target), "binaries": binaries}
 
-    lock = top / "Cargo.lock"
-    has_musl = not _needs_system_openssl(lock)
+    lock = crate.top / "Cargo.lock"
+    targets = targets_named(*_TARGETS)
+    if _needs_system_openssl(lock):
+        targets = [target for target in targets if not target.musl]
+    build, overrides = fold({target.name: recipe_for(target) for target in targets})
     preparations = []
     if not lock.is_file():
         preparations.append("Make Cargo.lock, or the first build leaves it behind:\ncargo generate-lockfile")
-    output = Path(os.path.relpath(top / "target", root)).as_posix()
-    command = ["cargo", "build", "--release"]
-    if will_reach_ci(lock):
-        command.append("--locked")
-    command += ["--package", field("name"), "--target", "{triple}", "--target-dir", output]
+    version_file = None
+    if crate.field("version"):
+        version_file = (crate.folder / MANIFEST).relative_to(root).as_posix()
     return ConfigDraft(
         kind="a Rust program",
-        name=field("name"),
-        description=field("description"),
-        license=field("license"),
-        repository=field("repository"),
-        version_file=package.manifest.relative_to(root).as_posix() if field("version") else None,
-        build={
-            "targets": [target for target in _TARGETS if has_musl or target != _MUSL],
-            "command": command,
-            "binaries": binaries_in(f"{output}/{{triple}}/release", package.programs),
-        },
-        overrides={_MUSL: {"setup": [_GET_MUSL]}} if has_musl else {},
-        ci={"setup": [_ADD_TARGET]},
-        outputs=(IgnoreRule(top, "/target/"),),
+        is_compiled=True,
+        name=crate.name,
+        description=crate.field("description"),
+        license=crate.field("license"),
+        repository=crate.field("repository"),
+        version_file=version_file,
+        build=build,
+        overrides=overrides,
+        recipe_for=recipe_for,
+        ci={"setup": [ADD_TARGET]},
+        outputs=(IgnoreRule(crate.top, "/target/"),),
         preparations=tuple(preparations),
     )
+
+
+def main_crate(root: Path) -> Crate | None:
+    """Return the package in this folder if it has programs, or else the one that its workspace releases."""
+    found = crates_with_programs(root)
+    if found and found[0].folder == root:
+        return found[0]
+    found = [crate for crate in found if crate.is_released] or found
+    project_names = (root.name, (web_address(origin_address(root)) or "").rpartition("/")[2])
+    found = [crate for crate in found if crate.name in project_names] or found
+    if len(found) > 1:
+        choices = [crate.folder.relative_to(root).as_posix() for crate in found]
+        raise UsageError(
+            f"the workspace has several packages with programs ({', '.join(choices)}); "
+            f"set up each that you release, as in `relkit -C {choices[0]} init`"
+        )
+    return next(iter(found), None)
+
+
+def crates_with_programs(root: Path) -> list[Crate]:
+    """List the packages with programs: this folder's first, then the members of its workspace."""
+    top, workspace = _workspace(root)
+    folders = [root]
+    if top == root:
+        patterns = texts(workspace, "default-members") or texts(workspace, "members")
+        matches = (Path(match) for pattern in patterns for match in glob.glob(pattern, root_dir=root))  # noqa: PTH207
+        members = {root / match for match in matches if not match.is_absolute()}
+        folders += sorted(members - {root, *(root / path for path in texts(workspace, "exclude"))})
+    found = []
+    for folder in folders:
+        if not (folder / MANIFEST).is_file():
+            continue
+        crate = Crate(folder, read_manifest(folder / MANIFEST), top, workspace)
+        with reading(str(folder / MANIFEST)):
+            if table(crate.manifest, "package") and crate.name and crate.programs():
+                found.append(crate)
+    return found
 
 
 def _needs_system_openssl(lock: Path) -> bool:
@@ -94,52 +157,3 @@ def _workspace(root: Path) -> tuple[Path, Table]:
                 break
             return folder, workspace
     return root, {}
-
-
-def _choose(root: Path, workspace: Table) -> _Crate | None:
-    if own := _package(root):
-        return own
-    patterns = texts(workspace, "default-members") or texts(workspace, "members")
-    matches = (Path(match) for pattern in patterns for match in glob.glob(pattern, root_dir=root))  # noqa: PTH207
-    folders = {root / match for match in matches if not match.is_absolute()}
-    members = sorted(folders - {root / path for path in texts(workspace, "exclude")})
-    found = [package for folder in members if (package := _package(folder))]
-    # Tools such as xtask are kept off crates.io.
-    found = [package for package in found if package.fields.get("publish") is not False] or found
-    found = [package for package in found if package.fields["name"] == root.name] or found
-    if len(found) > 1:
-        choices = [package.manifest.parent.relative_to(root).as_posix() for package in found]
-        raise UsageError(
-            f"the workspace has several packages with programs ({', '.join(choices)}); "
-            f"set up each that you release, as in `relkit -C {choices[0]} init`"
-        )
-    return next(iter(found), None)
-
-
-def _package(folder: Path) -> _Crate | None:
-    path = folder / MANIFEST
-    if not path.is_file():
-        return None
-    manifest = read_manifest(path)
-    with reading(str(path)):
-        fields = table(manifest, "package")
-        if fields and (programs := _programs(folder, manifest, required_text(fields, "name"))):
-            return _Crate(path, fields, programs)
-    return None
-
-
-def _programs(folder: Path, manifest: Table, package: str) -> tuple[str, ...]:
-    """List the programs as Cargo finds them, less those that the default features leave out."""
-    declared = {required_text(binary, "name"): binary for binary in tables(manifest, "bin")}
-    by_path = {path: path.stem for path in sorted(folder.glob("src/bin/*.rs"))}
-    by_path |= {path: path.parent.name for path in sorted(folder.glob("src/bin/*/main.rs"))}
-    by_path |= dict.fromkeys(folder.glob("src/main.rs"), package)
-    claimed = {folder / text(binary, "path") for binary in declared.values()}
-    finds_itself = table(manifest, "package").get("autobins") is not False
-    found = [name for path, name in by_path.items() if finds_itself and path not in claimed]
-    features = table(manifest, "features")
-    enabled = {"default"}
-    while more := {name for feature in enabled for name in texts(features, feature)} - enabled:
-        enabled |= more
-    names = sorted({*declared, *found})
-    return tuple(name for name in names if enabled >= set(texts(declared.get(name, {}), "required-features")))
