@@ -9,7 +9,7 @@ import pytest
 from relkit.model.manifest import Manifest
 from relkit.publish import moves
 from relkit.publish.stores.store import Store
-from relkit.system.errors import UsageError
+from relkit.system.errors import CheckError, IncompleteError, UsageError
 from tests.support.commands import run
 
 
@@ -63,6 +63,28 @@ def test_a_store_without_its_secret_stops_publish_before_anything_is_public(tapp
 def test_a_store_that_never_shows_the_move_is_no_success(tapped, registry):
     registry.point = lambda _self, _goal: None
     assert "keeps changing back" in tapped.publish("1.0.0").exits(3).stderr
+
+
+def test_a_store_that_refuses_a_promotion_keeps_it_from_being_recorded(tapped, registry):
+    def refuse(_self, _goal, *, dry_run):
+        raise CheckError("the registry holds other bytes")
+
+    registry.require_attainable = refuse
+    tapped.host("1.0.0")
+    assert "other bytes" in tapped.relkit("promote", "1.0.0", "--to", "latest").exits(1).stderr
+    assert tapped.commits() == []
+
+
+def test_a_store_that_is_down_does_not_hold_up_a_withdrawal(tapped, registry, monkeypatch):
+    def fail(_self, _goal):
+        raise IncompleteError("the registry is down")
+
+    for version in ("1.0.0", "1.1.0"):
+        tapped.promote(version, "latest")
+    registry.shows = fail
+    monkeypatch.setattr(moves, "STORES", tuple(reversed(moves.STORES)))
+    assert "the registry is down" in tapped.relkit("revert", "--reason", "bad").exits(3).stderr
+    assert tapped.github.latest.tag_name == "v1.0.0"
 
 
 def test_the_lists_of_hosts_and_stores_import_nothing_slow():
