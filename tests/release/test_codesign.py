@@ -120,6 +120,33 @@ def test_a_windows_signature_counts_only_for_the_bytes_that_it_was_made_for(tmp_
     assert not code_of(tmp_path, signed[:512] + b"X" + signed[513:], "windows").is_signed
 
 
+def test_a_library_keeps_its_makers_signature_but_a_program_must_get_the_projects(tmp_path):
+    maker = zipfile.ZipFile(signing_project(tmp_path / "maker").build(env=PASSWORD) / "hello-windows-x64.zip")
+    signed = maker.read("hello.exe")
+    release = signing_project(tmp_path / "a", files={"app/lib/a.dll": signed}).build(env=PASSWORD)
+    assert zipfile.ZipFile(release / "hello-windows-x64.zip").read("lib/a.dll") == signed
+
+    files = {"app/hello.exe": signed, "app/lib/a.dll": signed}
+    idle = signing_project(tmp_path / "b", files=files, command=["true", "{file}"])
+    assert "left hello.exe" in idle.relkit("build", "--key", idle.key, env=PASSWORD).exits(1).stderr
+
+
+@pytest.mark.parametrize(("cms", "code"), [(b"certificate", 0), (b"", 1)])
+def test_a_mac_program_is_signed_in_place_and_then_handed_to_the_notary(tmp_path, cms, code):
+    write_files(tmp_path, {"signed": signable_mach_o(cms=cms)})
+    signer = {
+        "command": ["cp", str(tmp_path / "signed"), "{file}"],
+        "after": ["cp", "-R", "{folder}", str(tmp_path / "notary")],
+    }
+    build = {"targets": ["macos-arm64"], "command": None, "binaries": ["hello"]}
+    project = make_project(
+        tmp_path, files={"hello": signable_mach_o()}, build=build, **{"codesign.macos": signer}
+    )
+    project.relkit("build", "--key", project.key).exits(code)
+    notarised = [path.read_bytes() for path in tmp_path.glob("notary/*/hello")]
+    assert notarised == ([signable_mach_o(cms=cms)] if code == 0 else [])
+
+
 def fat(*slices):
     entries = [
         struct.pack(">5I", number, 0, 1024 * number, len(data), 10) for number, data in enumerate(slices, 1)
