@@ -3,17 +3,29 @@ name: "Release"
 
 on:
   push:
-    tags: ["v[0-9]*"]
+    tags:
+      - "v[0-9]*"
+      # A floating tag, such as v1, is no release.
+      - "!v[0-9]"
+      - "!v[0-9][0-9]"
+      - "!v[0-9][0-9][0-9]"
+  # These start a rehearsal, which builds and installs with no secret, and publishes nothing.
+  pull_request:
+    paths: ["relkit.toml", ".github/workflows/release.yml"]
+  workflow_dispatch:
 
 concurrency:
-  group: ${{ github.workflow_ref }}
-  cancel-in-progress: false
+  group: ${{ github.workflow_ref }} ${{ github.event_name }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 permissions: {}
 
 defaults:
   run:
     shell: bash
+
+env:
+  TRIAL_VERSION: ${{ github.ref_type != 'tag' && '0.0.0' || '' }}
 
 jobs:
   gate:
@@ -25,12 +37,14 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      - &setup-python
+        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         id: relkit-python
         with:
           python-version: "3.13"
           update-environment: false
-      - name: Install relkit
+      - &install-relkit
+        name: Install relkit
         working-directory: ${{ runner.temp }}
         env:
           PYTHON: ${{ steps.relkit-python.outputs.python-path }}
@@ -41,25 +55,31 @@ jobs:
           git init --quiet source
           git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
           git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
+          if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" != github-hosted ]; then
+            # This Python looks for its library where GitHub's own runners keep it.
+            export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+            echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >>"$GITHUB_ENV"
+          fi
+          by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)
+          "$PYTHON" -m pip install "${by_hash[@]}" --no-compile --target uv -r source/requirements/uv.txt
+          export UV_CACHE_DIR=cache UV_PYTHON=./env
+          uv/bin/uv venv --quiet --python "$PYTHON" env
+          uv/bin/uv pip install "${by_hash[@]}" -r source/requirements/runtime.txt -r source/requirements/build.txt
+          uv/bin/uv pip install --quiet --no-index --no-deps --no-build-isolation ./source
+          mkdir bin && cp "$(dirname env/*/activate)"/relkit* bin
           echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
       - name: Check that the workflows are the config's
         run: relkit generate --check
-      - name: Check the pins
-        run: relkit verify --workflows
-      - name: Audit the dependencies
-        run: relkit audit
+      - name: Check the pins of what makes the release
+        run: relkit verify --workflows --follow "$GITHUB_WORKSPACE/.github/workflows/release.yml"
+      - name: Audit what ships
+        run: relkit audit --shipped
 
   # These run the project's code, so they get no secret and no identity. Any job can replace any
   # artifact, so each target has a job of its own, whose digest of its pack no other job can set.
   pack-linux-x64:
     name: Pack ${{ matrix.target }}
-    needs: gate
+    needs: [gate]
     strategy:
       matrix:
         include:
@@ -69,7 +89,7 @@ jobs:
       contents: read
     outputs:
       digest: ${{ steps.relkit-pack.outputs.digest }}
-    steps:
+    steps: &pack
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         env: # On Windows, git would turn the files that are shipped to CRLF.
           GIT_CONFIG_COUNT: "2"
@@ -79,38 +99,17 @@ jobs:
           GIT_CONFIG_VALUE_1: lf
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - name: Build and pack
         id: relkit-pack
         env:
           PACK_TARGET: ${{ matrix.target }}
-        run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
+        run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release" ${TRIAL_VERSION:+--version "$TRIAL_VERSION"}
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
-          name: pack-linux-x64
-          path: ${{ runner.temp }}/release.pack/linux-x64
+          name: ${{ github.job }}
+          path: ${{ runner.temp }}/release.pack
           include-hidden-files: true
           if-no-files-found: error
           retention-days: 7
@@ -118,7 +117,7 @@ jobs:
 
   pack-linux-arm64:
     name: Pack ${{ matrix.target }}
-    needs: gate
+    needs: [gate]
     strategy:
       matrix:
         include:
@@ -128,56 +127,11 @@ jobs:
       contents: read
     outputs:
       digest: ${{ steps.relkit-pack.outputs.digest }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        env: # On Windows, git would turn the files that are shipped to CRLF.
-          GIT_CONFIG_COUNT: "2"
-          GIT_CONFIG_KEY_0: core.autocrlf
-          GIT_CONFIG_VALUE_0: "false"
-          GIT_CONFIG_KEY_1: core.eol
-          GIT_CONFIG_VALUE_1: lf
-        with:
-          persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
-      - name: Build and pack
-        id: relkit-pack
-        env:
-          PACK_TARGET: ${{ matrix.target }}
-        run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: pack-linux-arm64
-          path: ${{ runner.temp }}/release.pack/linux-arm64
-          include-hidden-files: true
-          if-no-files-found: error
-          retention-days: 7
-          overwrite: true
+    steps: *pack
 
   pack-macos-arm64:
     name: Pack ${{ matrix.target }}
-    needs: gate
+    needs: [gate]
     strategy:
       matrix:
         include:
@@ -187,56 +141,11 @@ jobs:
       contents: read
     outputs:
       digest: ${{ steps.relkit-pack.outputs.digest }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        env: # On Windows, git would turn the files that are shipped to CRLF.
-          GIT_CONFIG_COUNT: "2"
-          GIT_CONFIG_KEY_0: core.autocrlf
-          GIT_CONFIG_VALUE_0: "false"
-          GIT_CONFIG_KEY_1: core.eol
-          GIT_CONFIG_VALUE_1: lf
-        with:
-          persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
-      - name: Build and pack
-        id: relkit-pack
-        env:
-          PACK_TARGET: ${{ matrix.target }}
-        run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: pack-macos-arm64
-          path: ${{ runner.temp }}/release.pack/macos-arm64
-          include-hidden-files: true
-          if-no-files-found: error
-          retention-days: 7
-          overwrite: true
+    steps: *pack
 
   pack-windows-x64:
     name: Pack ${{ matrix.target }}
-    needs: gate
+    needs: [gate]
     strategy:
       matrix:
         include:
@@ -246,57 +155,13 @@ jobs:
       contents: read
     outputs:
       digest: ${{ steps.relkit-pack.outputs.digest }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        env: # On Windows, git would turn the files that are shipped to CRLF.
-          GIT_CONFIG_COUNT: "2"
-          GIT_CONFIG_KEY_0: core.autocrlf
-          GIT_CONFIG_VALUE_0: "false"
-          GIT_CONFIG_KEY_1: core.eol
-          GIT_CONFIG_VALUE_1: lf
-        with:
-          persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
-      - name: Build and pack
-        id: relkit-pack
-        env:
-          PACK_TARGET: ${{ matrix.target }}
-        run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: pack-windows-x64
-          path: ${{ runner.temp }}/release.pack/windows-x64
-          include-hidden-files: true
-          if-no-files-found: error
-          retention-days: 7
-          overwrite: true
+    steps: *pack
 
   # Can sign, so it runs no project code. The packs stay outside the checkout.
   publish:
     name: Seal and publish
     needs: [pack-linux-x64, pack-linux-arm64, pack-macos-arm64, pack-windows-x64]
+    if: github.event_name == 'push'
     runs-on: "ubuntu-24.04"
     environment: "release"
     permissions:
@@ -307,6 +172,7 @@ jobs:
     outputs:
       version: ${{ steps.publish.outputs.version }}
       tag: ${{ steps.publish.outputs.tag }}
+      commit: ${{ steps.publish.outputs.commit }}
       digest: ${{ steps.publish.outputs.digest }}
       url: ${{ steps.publish.outputs.url }}
       channel: ${{ steps.publish.outputs.channel }}
@@ -314,45 +180,13 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          name: pack-linux-x64
-          path: ${{ runner.temp }}/release.pack/linux-x64
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: pack-linux-arm64
-          path: ${{ runner.temp }}/release.pack/linux-arm64
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: pack-macos-arm64
-          path: ${{ runner.temp }}/release.pack/macos-arm64
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: pack-windows-x64
-          path: ${{ runner.temp }}/release.pack/windows-x64
+          pattern: pack-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/release.pack
       - name: Seal
         env:
           PACK_LINUX_X64: ${{ needs.pack-linux-x64.outputs.digest }}
@@ -367,6 +201,8 @@ jobs:
           --expect "linux-arm64=$PACK_LINUX_ARM64"
           --expect "macos-arm64=$PACK_MACOS_ARM64"
           --expect "windows-x64=$PACK_WINDOWS_X64"
+      - name: Audit what was built
+        run: relkit audit --shipped "$RUNNER_TEMP/release/hello.cdx.json"
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         if: ${{ !github.event.repository.private }}
         with:
@@ -377,54 +213,27 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           RELKIT_CHANNELS_TOKEN: ${{ secrets.RELKIT_CHANNELS_TOKEN }}
         run: relkit publish "$RUNNER_TEMP/release" --no-promote --channel alpha
-      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        id: upload
-        with:
-          name: release
-          # The installers fetch the other files themselves, wherever those are public.
-          path: |
-            ${{ runner.temp }}/release/SHA256SUMS
-            ${{ runner.temp }}/release/${{ github.event.repository.private && '*' || 'install.*' }}
-          include-hidden-files: true
-          compression-level: 0
-          retention-days: 7
-          overwrite: true
 
   install:
-    name: Install on ${{ matrix.runner }}
+    name: Install
     needs: [publish]
     strategy:
       fail-fast: false
       matrix:
-        runner: ["ubuntu-24.04", "macos-15", "windows-2025"]
+        runner: ["ubuntu-24.04", "ubuntu-24.04-arm", "macos-15", "windows-2025"]
     runs-on: ${{ matrix.runner }}
-    env:
-      # A private repository serves its files to no installer.
-      FROM: ${{ github.event.repository.private && 'release' || needs.publish.outputs.url }}
+    permissions:
+      contents: read
     steps:
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: release
-          path: release
-      - name: Check that the installers are the published ones
-        working-directory: release
+      - *setup-python
+      - *install-relkit
+      - name: Install, start, update and uninstall
         env:
+          URL: ${{ needs.publish.outputs.url }}
           DIGEST: ${{ needs.publish.outputs.digest }}
-        run: |
-          check() { if [ "$RUNNER_OS" = macOS ]; then shasum -a 256 --check; else sha256sum --check; fi; }
-          echo "$DIGEST  SHA256SUMS" | check
-          grep -E '  install\.(sh|ps1)$' SHA256SUMS | check
-      - name: Install with sh
-        if: runner.os != 'Windows'
-        run: sh release/install.sh --from "$FROM" --provenance require
-      - name: Install with Windows PowerShell 5.1
-        if: runner.os == 'Windows'
-        shell: powershell
-        run: ./release/install.ps1 -From $env:FROM -Dir "$env:RUNNER_TEMP/powershell" -Provenance require
-      - name: Install with PowerShell 7
-        if: runner.os == 'Windows'
-        shell: pwsh
-        run: ./release/install.ps1 -From $env:FROM -Dir "$env:RUNNER_TEMP/pwsh" -Provenance require
+          # Users of a public repository have no token, so the installers must do without.
+          GH_TOKEN: ${{ github.event.repository.private && github.token || '' }}
+        run: relkit try "$URL" --expect "$DIGEST"
 
   promote:
     name: Promote
@@ -433,40 +242,13 @@ jobs:
     runs-on: "ubuntu-24.04"
     environment: "channels"
     permissions:
-      contents: write # to mark the release as the latest
-    outputs:
-      version: ${{ steps.promote.outputs.version }}
-      tag: ${{ steps.promote.outputs.tag }}
-      digest: ${{ steps.promote.outputs.digest }}
-      url: ${{ steps.promote.outputs.url }}
-      channel: ${{ steps.promote.outputs.channel }}
+      contents: write # to mark a release as the latest
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: "https://example.com/acme/relkit"
-          COMMIT: "1111111111111111111111111111111111111111"
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - name: Verify the release and move the channel
         id: promote
         env:
@@ -476,3 +258,55 @@ jobs:
           CHANNEL: ${{ needs.publish.outputs.channel }}
           DIGEST: ${{ needs.publish.outputs.digest }}
         run: relkit promote "$VERSION" --to "$CHANNEL" --expect "$DIGEST"
+
+  rehearse:
+    name: Seal with the development key
+    needs: [pack-linux-x64, pack-linux-arm64, pack-macos-arm64, pack-windows-x64]
+    if: ${{ !(github.event_name == 'push') }}
+    runs-on: "ubuntu-24.04"
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - *setup-python
+      - *install-relkit
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: pack-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/release.pack
+      - name: Seal
+        run: relkit seal --dev --out "$RUNNER_TEMP/release" ${TRIAL_VERSION:+--version "$TRIAL_VERSION"}
+      - name: Audit what was built
+        run: relkit audit --shipped "$RUNNER_TEMP/release/hello.cdx.json"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: rehearsal
+          path: ${{ runner.temp }}/release
+          include-hidden-files: true
+          if-no-files-found: error
+          compression-level: 0
+          retention-days: 1
+          overwrite: true
+
+  rehearse-install:
+    name: Rehearse the install
+    needs: rehearse
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: ["ubuntu-24.04", "ubuntu-24.04-arm", "macos-15", "windows-2025"]
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+    steps:
+      - *setup-python
+      - *install-relkit
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: rehearsal
+          path: ${{ runner.temp }}/release
+      - name: Install, start, update and uninstall
+        run: relkit try "$RUNNER_TEMP/release"

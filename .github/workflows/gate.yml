@@ -45,12 +45,18 @@ jobs:
           git init --quiet source
           git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
           git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
+          if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" != github-hosted ]; then
+            # This Python looks for its library where GitHub's own runners keep it.
+            export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+            echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >>"$GITHUB_ENV"
+          fi
+          by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)
+          "$PYTHON" -m pip install "${by_hash[@]}" --no-compile --target uv -r source/requirements/uv.txt
+          export UV_CACHE_DIR=cache UV_PYTHON=./env
+          uv/bin/uv venv --quiet --python "$PYTHON" env
+          uv/bin/uv pip install "${by_hash[@]}" -r source/requirements/runtime.txt -r source/requirements/build.txt
+          uv/bin/uv pip install --quiet --no-index --no-deps --no-build-isolation ./source
+          mkdir bin && cp "$(dirname env/*/activate)"/relkit* bin
           echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
       - name: Check that the workflows are the config's
         run: relkit generate --check

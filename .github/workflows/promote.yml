@@ -35,12 +35,14 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      - &setup-python
+        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         id: relkit-python
         with:
           python-version: "3.13"
           update-environment: false
-      - name: Install relkit
+      - &install-relkit
+        name: Install relkit
         working-directory: ${{ runner.temp }}
         env:
           PYTHON: ${{ steps.relkit-python.outputs.python-path }}
@@ -51,24 +53,28 @@ jobs:
           git init --quiet source
           git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
           git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
+          if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" != github-hosted ]; then
+            # This Python looks for its library where GitHub's own runners keep it.
+            export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+            echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >>"$GITHUB_ENV"
+          fi
+          by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)
+          "$PYTHON" -m pip install "${by_hash[@]}" --no-compile --target uv -r source/requirements/uv.txt
+          export UV_CACHE_DIR=cache UV_PYTHON=./env
+          uv/bin/uv venv --quiet --python "$PYTHON" env
+          uv/bin/uv pip install "${by_hash[@]}" -r source/requirements/runtime.txt -r source/requirements/build.txt
+          uv/bin/uv pip install --quiet --no-index --no-deps --no-build-isolation ./source
+          mkdir bin && cp "$(dirname env/*/activate)"/relkit* bin
           echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
       - name: Verify the release, and change nothing
         id: choose
         env:
           GH_TOKEN: ${{ github.token }}
-          WHAT: >-
-            ${{ inputs.version
-            || '' }}
-          CHANNEL: >-
-            ${{ inputs.to
-            }}
-        run: relkit promote --to "$CHANNEL" --dry-run -- "$WHAT" | tee -a "$GITHUB_STEP_SUMMARY"
+          WHAT: ${{ inputs.version }}
+          CHANNEL: ${{ inputs.to }}
+        run: >-
+          relkit promote --to "$CHANNEL" --dry-run
+          -- "$WHAT" | tee -a "$GITHUB_STEP_SUMMARY"
 
   promote:
     name: Promote ${{ needs.choose.outputs.version }} to ${{ needs.choose.outputs.channel }}
@@ -77,40 +83,13 @@ jobs:
     if: needs.choose.outputs.changed == 'true' || github.event_name == 'workflow_dispatch'
     runs-on: "ubuntu-24.04"
     permissions:
-      contents: write # to mark the release as the latest
-    outputs:
-      version: ${{ steps.promote.outputs.version }}
-      tag: ${{ steps.promote.outputs.tag }}
-      digest: ${{ steps.promote.outputs.digest }}
-      url: ${{ steps.promote.outputs.url }}
-      channel: ${{ steps.promote.outputs.channel }}
+      contents: write # to mark a release as the latest
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: ${{ github.workspace }}
-          COMMIT: ${{ github.sha }}
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - name: Verify the release and move the channel
         id: promote
         env:

@@ -3,11 +3,20 @@ name: "Release"
 
 on:
   push:
-    tags: ["v[0-9]*"]
+    tags:
+      - "v[0-9]*"
+      # A floating tag, such as v1, is no release.
+      - "!v[0-9]"
+      - "!v[0-9][0-9]"
+      - "!v[0-9][0-9][0-9]"
+  # These start a rehearsal, which builds and installs with no secret, and publishes nothing.
+  pull_request:
+    paths: ["relkit.toml", ".github/workflows/release.yml"]
+  workflow_dispatch:
 
 concurrency:
-  group: ${{ github.workflow_ref }}
-  cancel-in-progress: false
+  group: ${{ github.workflow_ref }} ${{ github.event_name }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 permissions: {}
 
@@ -25,12 +34,14 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      - &setup-python
+        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         id: relkit-python
         with:
           python-version: "3.13"
           update-environment: false
-      - name: Install relkit
+      - &install-relkit
+        name: Install relkit
         working-directory: ${{ runner.temp }}
         env:
           PYTHON: ${{ steps.relkit-python.outputs.python-path }}
@@ -41,25 +52,31 @@ jobs:
           git init --quiet source
           git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
           git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
+          if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" != github-hosted ]; then
+            # This Python looks for its library where GitHub's own runners keep it.
+            export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+            echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >>"$GITHUB_ENV"
+          fi
+          by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)
+          "$PYTHON" -m pip install "${by_hash[@]}" --no-compile --target uv -r source/requirements/uv.txt
+          export UV_CACHE_DIR=cache UV_PYTHON=./env
+          uv/bin/uv venv --quiet --python "$PYTHON" env
+          uv/bin/uv pip install "${by_hash[@]}" -r source/requirements/runtime.txt -r source/requirements/build.txt
+          uv/bin/uv pip install --quiet --no-index --no-deps --no-build-isolation ./source
+          mkdir bin && cp "$(dirname env/*/activate)"/relkit* bin
           echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
       - name: Check that the workflows are the config's
         run: relkit generate --check
-      - name: Check the pins
-        run: relkit verify --workflows
-      - name: Audit the dependencies
-        run: relkit audit
+      - name: Check the pins of what makes the release
+        run: relkit verify --workflows --follow "$GITHUB_WORKSPACE/.github/workflows/release.yml"
+      - name: Audit what ships
+        run: relkit audit --shipped
 
   # These run the project's code, so they get no secret and no identity. Any job can replace any
   # artifact, so each target has a job of its own, whose digest of its pack no other job can set.
   pack-assets:
     name: Pack ${{ matrix.target }}
-    needs: gate
+    needs: [gate]
     strategy:
       matrix:
         include:
@@ -79,29 +96,8 @@ jobs:
           GIT_CONFIG_VALUE_1: lf
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: ${{ github.workspace }}
-          COMMIT: ${{ github.sha }}
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - name: Install the locked build backend
         run: scripts/setup
       - name: Build and pack
@@ -111,8 +107,8 @@ jobs:
         run: relkit pack --verbose --target "$PACK_TARGET" --out "$RUNNER_TEMP/release"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
-          name: pack-assets
-          path: ${{ runner.temp }}/release.pack/assets
+          name: ${{ github.job }}
+          path: ${{ runner.temp }}/release.pack
           include-hidden-files: true
           if-no-files-found: error
           retention-days: 7
@@ -122,6 +118,7 @@ jobs:
   publish:
     name: Seal and publish
     needs: [pack-assets]
+    if: github.event_name == 'push'
     runs-on: "ubuntu-24.04"
     environment: "release"
     permissions:
@@ -132,6 +129,7 @@ jobs:
     outputs:
       version: ${{ steps.publish.outputs.version }}
       tag: ${{ steps.publish.outputs.tag }}
+      commit: ${{ steps.publish.outputs.commit }}
       digest: ${{ steps.publish.outputs.digest }}
       url: ${{ steps.publish.outputs.url }}
       channel: ${{ steps.publish.outputs.channel }}
@@ -139,39 +137,21 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: ${{ github.workspace }}
-          COMMIT: ${{ github.sha }}
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
-          name: pack-assets
-          path: ${{ runner.temp }}/release.pack/assets
+          pattern: pack-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/release.pack
       - name: Seal
         env:
           PACK_ASSETS: ${{ needs.pack-assets.outputs.digest }}
         run: >-
           relkit seal --out "$RUNNER_TEMP/release"
           --expect "assets=$PACK_ASSETS"
+      - name: Audit what was built
+        run: relkit audit --shipped "$RUNNER_TEMP/release/relkit.cdx.json"
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
         if: ${{ !github.event.repository.private }}
         with:
@@ -188,40 +168,13 @@ jobs:
     if: needs.publish.outputs.channel != ''
     runs-on: "ubuntu-24.04"
     permissions:
-      contents: write # to mark the release as the latest
-    outputs:
-      version: ${{ steps.promote.outputs.version }}
-      tag: ${{ steps.promote.outputs.tag }}
-      digest: ${{ steps.promote.outputs.digest }}
-      url: ${{ steps.promote.outputs.url }}
-      channel: ${{ steps.promote.outputs.channel }}
+      contents: write # to mark a release as the latest
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        id: relkit-python
-        with:
-          python-version: "3.13"
-          update-environment: false
-      - name: Install relkit
-        working-directory: ${{ runner.temp }}
-        env:
-          PYTHON: ${{ steps.relkit-python.outputs.python-path }}
-          SOURCE: ${{ github.workspace }}
-          COMMIT: ${{ github.sha }}
-        run: |
-          mkdir relkit-tool && cd relkit-tool
-          git init --quiet source
-          git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
-          git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
-          echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
+      - *setup-python
+      - *install-relkit
       - name: Verify the release and move the channel
         id: promote
         env:
@@ -230,3 +183,35 @@ jobs:
           CHANNEL: ${{ needs.publish.outputs.channel }}
           DIGEST: ${{ needs.publish.outputs.digest }}
         run: relkit promote "$VERSION" --to "$CHANNEL" --expect "$DIGEST"
+
+  rehearse:
+    name: Seal with the development key
+    needs: [pack-assets]
+    if: ${{ !(github.event_name == 'push') }}
+    runs-on: "ubuntu-24.04"
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - *setup-python
+      - *install-relkit
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: pack-*
+          merge-multiple: true
+          path: ${{ runner.temp }}/release.pack
+      - name: Seal
+        run: relkit seal --dev --out "$RUNNER_TEMP/release"
+      - name: Audit what was built
+        run: relkit audit --shipped "$RUNNER_TEMP/release/relkit.cdx.json"
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: rehearsal
+          path: ${{ runner.temp }}/release
+          include-hidden-files: true
+          if-no-files-found: error
+          compression-level: 0
+          retention-days: 1
+          overwrite: true

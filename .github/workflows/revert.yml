@@ -26,7 +26,7 @@ jobs:
     name: Revert ${{ inputs.channel }}
     runs-on: "ubuntu-24.04"
     permissions:
-      contents: write # to mark another release as the latest
+      contents: write # to mark a release as the latest
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -47,12 +47,18 @@ jobs:
           git init --quiet source
           git -C source fetch --quiet --depth=1 "$SOURCE" "$COMMIT"
           git -C source -c core.autocrlf=false checkout --quiet --detach "$COMMIT"
-          "$PYTHON" -m venv env
-          scripts=$(dirname env/*/activate)
-          "$scripts/python" -m pip install --quiet --require-hashes --only-binary :all: \
-            -r source/requirements/runtime.txt -r source/requirements/build.txt
-          "$scripts/python" -m pip install --quiet --no-index --no-deps --no-build-isolation ./source
-          mkdir bin && cp "$scripts"/relkit* bin
+          if [ "$RUNNER_OS" = Linux ] && [ "$RUNNER_ENVIRONMENT" != github-hosted ]; then
+            # This Python looks for its library where GitHub's own runners keep it.
+            export LD_LIBRARY_PATH="${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}${PYTHON%/bin/*}/lib"
+            echo "LD_LIBRARY_PATH=$LD_LIBRARY_PATH" >>"$GITHUB_ENV"
+          fi
+          by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)
+          "$PYTHON" -m pip install "${by_hash[@]}" --no-compile --target uv -r source/requirements/uv.txt
+          export UV_CACHE_DIR=cache UV_PYTHON=./env
+          uv/bin/uv venv --quiet --python "$PYTHON" env
+          uv/bin/uv pip install "${by_hash[@]}" -r source/requirements/runtime.txt -r source/requirements/build.txt
+          uv/bin/uv pip install --quiet --no-index --no-deps --no-build-isolation ./source
+          mkdir bin && cp "$(dirname env/*/activate)"/relkit* bin
           echo "$RUNNER_TEMP/relkit-tool/bin" >>"$GITHUB_PATH"
       - name: Withdraw the version and point back
         env:
@@ -60,4 +66,4 @@ jobs:
           CHANNEL: ${{ inputs.channel }}
           VERSION: ${{ inputs.to }}
           REASON: ${{ inputs.reason }}
-        run: relkit revert --channel "$CHANNEL" --to "$VERSION" --reason "$REASON"
+        run: relkit revert --channel "$CHANNEL" --to "$VERSION" --reason "$REASON" | tee -a "$GITHUB_STEP_SUMMARY"

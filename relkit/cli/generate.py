@@ -15,7 +15,7 @@ from relkit.workflows.generate import plan_changes
 @click.command()
 @click.option("--check", is_flag=True, help="Write nothing; show the differences, and fail if there are any.")
 def command(check: bool) -> None:
-    """Write the release, promote, revert and gate workflows from relkit.toml.
+    """Write the release, promote, revert and gate workflows, and any others that relkit.toml asks for.
 
     Pins that Dependabot or `relkit pin` updated are kept; any other edit to these files is undone.
     Workflows that relkit did not write are left alone.

@@ -23,6 +23,7 @@ COMMANDS = {
     "pin": "Rewrite actions to commits and images to digests.",
     "audit": "Check dependencies: advisories, licences, sources, bans.",
     "publish": "Put the release on GitHub Releases or in a folder.",
+    "try": "Install a release, start its programs, update and uninstall it.",
     "promote": "Point a channel at a published version.",
     "revert": "Withdraw a channel's version and point it back.",
     "channels": "Show where each channel points, and its history.",

@@ -47,6 +47,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     "--source", metavar="DIR", type=_FOLDER, help="Check the pins at the attested commit, in this clone."
 )
 @click.option("--workflows", is_flag=True, help="Check the pins in these repositories or files instead.")
+@click.option("--follow", is_flag=True, help="With --workflows FILE: also check what it calls locally.")
 @click.option("--online", is_flag=True, help="Also check pins against the repositories that they name.")
 @format_option
 def command(
@@ -57,6 +58,7 @@ def command(
     patterns: tuple[str, ...],
     output: Path | None,
     workflows: bool,
+    follow: bool,
     online: bool,
     report_format: str,
     **trust: Any,
@@ -88,10 +90,13 @@ def command(
     )
     if workflows and is_about_a_release:
         raise click.UsageError("--workflows checks no release; for the pins that built one, use --source")
+    if follow and not workflows:
+        raise click.UsageError("--follow goes with --workflows")
     if workflows:
         from relkit.pins.check import check_workflows
 
-        finish(check_workflows([Path(path) for path in what], online=online), report_format)
+        paths = [Path(path) for path in what]
+        finish(check_workflows(paths, online=online, follows_calls=follow), report_format)
 
     from relkit.model.version import Version
     from relkit.verify.listing import VerifyOptions

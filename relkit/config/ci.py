@@ -186,5 +186,5 @@ class Ci(Section):
 
     @property
     def approvals(self) -> dict[str, str]:
-        """Return the environments, by the name or alias of the channel that they guard."""
+        """Return the environments, by the channel that they guard."""
         return {rule.to: rule.environment for rule in self.promote if rule.environment}

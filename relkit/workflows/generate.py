@@ -12,7 +12,7 @@ from relkit.system.parsing import decode_text
 from relkit.system.staging import write_atomic
 from relkit.workflows.pipeline import Pipeline
 from relkit.workflows.render import first_line, render_workflow
-from relkit.workflows.validate import require_safe_to_release
+from relkit.workflows.validate import require_runnable_jobs, require_safe_to_release
 
 WORKFLOW_LIMIT = 4 * MIB
 
@@ -59,6 +59,7 @@ def plan_changes(workspace: Workspace) -> list[WorkflowChange]:
         name: render_workflow(pipeline, kind, existing.get(name, renamed))
         for kind, name in pipeline.paths.items()
     }
+    require_runnable_jobs(pipeline, wanted)
     return [
         WorkflowChange(name, pipeline.top / name, existing.get(name), wanted.get(name))
         for name in wanted | existing

@@ -1,19 +1,24 @@
 """Renders a workflow: the template, the config's values as YAML, and the pins that regenerating keeps."""
 
 import json
+import posixpath
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from textwrap import indent
 from typing import Any
 
+import jinja2
 import yaml
 
+from relkit.model.names import sbom_name
 from relkit.render.templates import environment
 from relkit.system.errors import UsageError
-from relkit.workflows.pipeline import PINS, Pipeline
+from relkit.workflows.pipeline import NOT_FOR_PACKING, PINS, Pipeline
+from relkit.workflows.runners import LINUX
+from relkit.workflows.user_jobs import RELEASE_OUTPUTS, UserJobs
 
 # It leaves out the action's name, or Dependabot would rewrite it along with the pin.
 _MARK = "# relkit.toml asks for @"
@@ -27,15 +32,41 @@ _PINNED_LINE = re.compile(
 def render_workflow(pipeline: Pipeline, kind: str, existing: str) -> str:
     """Return the workflow of one kind, with the updated pins of the text that it replaces."""
     kept = KeptPins.read(existing)
-    filters: dict[str, Callable[..., str]] = {
-        "text": as_text,
-        "pin": kept.own,
-        "steps": partial(as_steps, kept=kept),
-        "job": partial(as_job, kept=kept),
+    anchors: set[str] = set()
+
+    def is_new_anchor(name: str) -> bool:
+        is_new = name not in anchors
+        anchors.add(name)
+        return is_new
+
+    template = _jinja().get_template(f"workflows/{kind.partition('-')[0]}.yml.j2")
+    text = template.render(
+        kind=kind,
+        pipeline=pipeline,
+        config=pipeline.config,
+        ci=pipeline.config.ci,
+        user=UserJobs(pipeline, kind),
+        pin=kept.own,
+        as_steps=partial(as_steps, kept=kept),
+        as_job=partial(as_job, kept=kept),
+        is_new_anchor=is_new_anchor,
+    )
+    return f"{first_line(pipeline)}\n{text}"
+
+
+@cache
+def _jinja() -> jinja2.Environment:
+    """Return an environment in which a macro's call can stand on a line of its own."""
+    jinja = environment({"text": as_text, "filter": as_filter, "basename": posixpath.basename})
+    jinja = jinja.overlay(finalize=lambda value: str(value).removesuffix("\n"))
+    jinja.globals = {
+        **jinja.globals,
+        "NOT_FOR_PACKING": NOT_FOR_PACKING,
+        "OUTPUTS": RELEASE_OUTPUTS,
+        "HOSTED_RUNNER": LINUX,
+        "sbom_name": sbom_name,
     }
-    jinja = environment(filters)
-    jinja.globals.update(pipeline=pipeline, config=pipeline.config, ci=pipeline.config.ci)
-    return f"{first_line(pipeline)}\n{jinja.get_template(f'workflows/{kind}.yml.j2').render()}"
+    return jinja
 
 
 def first_line(pipeline: Pipeline) -> str:
@@ -84,13 +115,18 @@ def _version_of(pin: str) -> tuple[int, ...]:
     return ()
 
 
-def as_text(value: str | Sequence[str]) -> str:
+def as_text(value: str | Sequence[str | Sequence[str]]) -> str:
     """Write a name, or a list of them, so that neither YAML nor GitHub takes it for anything but text."""
     if not isinstance(value, str):
         return f"[{', '.join(map(as_text, value))}]"
     if "${{" in value or not value.isprintable():
         raise UsageError(f"{value!r} cannot stand in a workflow as plain text; rename it")
     return json.dumps(value, ensure_ascii=False)
+
+
+def as_filter(path: str) -> str:
+    """Write a path as a filter of `on` that matches it alone."""
+    return re.sub(r"[*?+\[\]!\\]", r"\\\g<0>", path)
 
 
 def as_steps(steps: Sequence[Mapping[str, Any]], kept: KeptPins) -> str:

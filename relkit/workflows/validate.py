@@ -1,27 +1,64 @@
-"""Refuses a config whose workflows could never release, or would let a user's job sign."""
+"""Refuses a config whose workflows could never release, or would let a user's step or job sign."""
 
+import graphlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import yaml
 
-from relkit.config.channels import LATEST
 from relkit.git.tree import DiskTree
+from relkit.model.targets import find_target
 from relkit.pins.parse.references import LocalCall, parse_uses
 from relkit.system.errors import UsageError
 from relkit.system.yaml_tree import SIZE_LIMIT, Node, Scalar, children, parse_yaml, scalars, values, yaml_text
-from relkit.workflows.pipeline import Pipeline
+from relkit.workflows.pipeline import Pipeline, Table, may_get_identity
 from relkit.workflows.source import installed_source
+from relkit.workflows.user_jobs import is_workflow_call
 
 # The key by its name, a secret by a computed name, or all secrets at once.
 _READS_THE_KEY = re.compile(r"RELKIT_KEY|\bsecrets\s*(\[\s*[^\s']|\.\s*\*|\)|\}\})", re.IGNORECASE)
+_KEYS_OF_A_CALL = ("uses", "name", "with", "secrets", "permissions", "strategy", "concurrency")
 
 
 def require_safe_to_release(pipeline: Pipeline) -> None:
     """Raise a UsageError that lists every problem, if there is one."""
-    problems = [*_missing_settings(pipeline), *_contradictions(pipeline), *_jobs_that_could_sign(pipeline)]
+    problems = [
+        *_missing_settings(pipeline),
+        *_unknown_names(pipeline),
+        *_contradictions(pipeline),
+        *_misused_environments(pipeline),
+        *_faulty_gate_calls(pipeline),
+        *_misplaced_identities(pipeline),
+        *_ways_to_the_key(pipeline),
+    ]
     if problems:
         raise UsageError("\n".join(f"{pipeline.config_path}: {problem}" for problem in problems))
+
+
+def require_runnable_jobs(pipeline: Pipeline, workflows: Mapping[str, str]) -> None:
+    """Refuse rendered workflows in which a user's job needs one that is missing, or that waits for it."""
+    ci = pipeline.config.ci
+    if not any("needs" in job for job in (*ci.after_publish.values(), *ci.after_promote.values())):
+        return
+    for name, text in workflows.items():
+        needs = {
+            job_id: _as_list(job.get("needs", [])) for job_id, job in yaml.safe_load(text)["jobs"].items()
+        }
+        for job_id, needed in needs.items():
+            if missing := [other for other in needed if other not in needs]:
+                problem = f"{job_id} needs {missing[0]}, but {name} has only {', '.join(needs)}"
+                raise UsageError(f"{pipeline.config_path}: {problem}")
+        try:
+            graphlib.TopologicalSorter(needs).prepare()
+        except graphlib.CycleError as error:
+            circle = " -> ".join(error.args[1])
+            raise UsageError(f"{pipeline.config_path}: these jobs wait for each other: {circle}") from error
+
+
+def _as_list(needs: str | list[str]) -> list[str]:
+    if isinstance(needs, str):
+        return [needs]
+    return needs
 
 
 def _missing_settings(pipeline: Pipeline) -> Iterator[str]:
@@ -37,12 +74,23 @@ def _missing_settings(pipeline: Pipeline) -> Iterator[str]:
         yield "ci.branch releases when the version changes, so set project.version-file"
 
 
+def _unknown_names(pipeline: Pipeline) -> Iterator[str]:
+    config, ci = pipeline.config, pipeline.config.ci
+    named = {*pipeline.first_channels, *(name for rule in ci.promote for name in (rule.source, rule.to))}
+    for name in sorted(named - set(pipeline.channels)):
+        if config.channels is None:
+            yield f"[ci] names the channel {name}, which the project lacks; add a [channels] repository"
+        elif name in config.channels.aliases:
+            yield f"[ci] names the alias {name}; write {config.channels.resolve(name)}"
+        else:
+            yield f"[ci] names the channel {name}, which the project lacks; add it to channels.names"
+    for spelling in ci.install.skip:
+        if find_target(spelling, config.targets) is None:
+            yield f"ci.install.skip names {spelling}, which is not among build.targets"
+
+
 def _contradictions(pipeline: Pipeline) -> Iterator[str]:
     config, ci = pipeline.config, pipeline.config.ci
-    named = {ci.channel or LATEST, *(name for rule in ci.promote for name in (rule.source, rule.to))}
-    for name in sorted(named - set(pipeline.channels)):
-        remedy = "add it to channels.names" if config.channels else "add a [channels] repository"
-        yield f"[ci] names the channel {name}, which the project lacks; {remedy}"
     ref = "refs/tags/{tag}"
     if ci.branch:
         ref = f"refs/heads/{ci.branch}"
@@ -53,33 +101,73 @@ def _contradictions(pipeline: Pipeline) -> Iterator[str]:
         yield f"trust.workflow is {config.trust.workflow}, the name of another generated workflow"
     if len({pack.digest_variable for pack in pipeline.packs}) < len(pipeline.packs):
         yield "two of build.targets differ only in case or punctuation, so they would share a job; rename one"
-    promoting = (*ci.approvals.values(), pipeline.token_environment or "")
-    if pipeline.release_environment.lower() in map(str.lower, promoting):
-        yield "promotions would run in the environment that holds the signing key; give each its own"
+    if ci.nightly and ci.branch:
+        yield "ci.nightly releases a tag, and with ci.branch no tag can be released; take one of them away"
+    if ci.nightly and ci.nightly.channel == "latest":
+        yield "a nightly is a prerelease, which latest never takes; name another ci.nightly.channel"
 
 
-def _jobs_that_could_sign(pipeline: Pipeline) -> Iterator[str]:
+def _misused_environments(pipeline: Pipeline) -> Iterator[str]:
     ci = pipeline.config.ci
-    for key, jobs in (("after-publish", ci.after_publish), ("after-promote", ci.after_promote)):
-        for name, table in jobs.items():
-            place = f"ci.{key}.{name}"
-            (job,) = parse_yaml(yaml.safe_dump(table), place)
-            if pipeline.config.trust.workflow and values(job, "steps") and _may_get_identity(job):
-                yield (
-                    f"{place} could sign as the release workflow with id-token; move its steps "
-                    'to a reusable workflow, and write uses = "./.github/workflows/NAME.yml"'
-                )
-            yield from _ways_to_the_key(pipeline, job, place)
+    signing = [job.environment for job in pipeline.codesign_jobs]
+    if pipeline.release_environment is None or not ci.environments:
+        for name in filter(None, (ci.environment, *ci.approvals.values(), *signing)):
+            yield f"the environment {name} is named, but ci.environments is false; take one of them away"
+        return
+    others = {
+        "promotions": [*ci.approvals.values(), pipeline.token_environment],
+        "code signing": signing,
+        "the nightly's job": [pipeline.nightly_environment],
+    }
+    for what, names in others.items():
+        if pipeline.release_environment.lower() in (name.lower() for name in names if name):
+            yield f"{what} would run in the environment that holds the signing key; give each its own"
 
 
-def _may_get_identity(job: Node) -> bool:
-    return any(
-        "write-all" in _lower_texts([granted]) or "write" in _lower_texts(values(granted, "id-token"))
-        for granted in values(job, "permissions")
-    )
+def _faulty_gate_calls(pipeline: Pipeline) -> Iterator[str]:
+    for call in filter(is_workflow_call, pipeline.config.ci.gate):
+        for key in call:
+            if key not in _KEYS_OF_A_CALL:
+                yield f"ci.gate: a call to a workflow takes only {', '.join(_KEYS_OF_A_CALL)}, not {key}"
 
 
-def _ways_to_the_key(pipeline: Pipeline, first_job: Node, first_place: str) -> Iterator[str]:
+def _later_jobs(pipeline: Pipeline) -> Iterator[tuple[str, Table]]:
+    ci = pipeline.config.ci
+    yield from ((f"ci.after-publish.{name}", job) for name, job in ci.after_publish.items())
+    yield from ((f"ci.after-promote.{name}", job) for name, job in ci.after_promote.items())
+
+
+def _misplaced_identities(pipeline: Pipeline) -> Iterator[str]:
+    """Find the jobs whose OIDC token would pass for that of one of relkit's own."""
+    for place, job in _later_jobs(pipeline):
+        if not ("steps" in job and may_get_identity(job)):
+            continue
+        if place.startswith("ci.after-publish.") and pipeline.config.trust.workflow:
+            yield (
+                f"{place} could sign as the release workflow with id-token; make it an after-promote job, or "
+                'move its steps to a reusable workflow, and write uses = "./.github/workflows/NAME.yml"'
+            )
+        trusted = pipeline.token_environment
+        if (
+            trusted
+            and pipeline.uses_trusted_publishing
+            and trusted.lower() in _environments(_as_node(job, place))
+        ):
+            yield f"{place} could publish to the stores from the environment {trusted}; give it another"
+
+
+def _ways_to_the_key(pipeline: Pipeline) -> Iterator[str]:
+    config, ci = pipeline.config, pipeline.config.ci
+    steps = [*ci.setup, *ci.install.setup]
+    steps += [step for step in ci.gate if not is_workflow_call(step)]
+    steps += [step for table in config.target.values() for step in table.setup]
+    steps += [step for job in pipeline.codesign_jobs for step in job.signer.setup]
+    calls = (("ci.gate", call) for call in ci.gate if is_workflow_call(call))
+    for place, job in (*_later_jobs(pipeline), *calls, ("a step of yours", {"steps": steps})):
+        yield from _follow_calls(pipeline, _as_node(job, place), place)
+
+
+def _follow_calls(pipeline: Pipeline, first_job: Node, first_place: str) -> Iterator[str]:
     """Look at a job, and at every job of the repository's reusable workflows that it leads to."""
     tree = DiskTree(pipeline.top)
     pending: list[tuple[str, Node, list[Node]]] = [(first_place, first_job, [])]
@@ -88,35 +176,50 @@ def _ways_to_the_key(pipeline: Pipeline, first_job: Node, first_place: str) -> I
         place, job, workflow_env = pending.pop()
         if problem := _way_to_the_key(pipeline, job, workflow_env):
             yield f"{place} {problem}"
-        # A workflow that is missing runs nothing, and the gate looks again once it is there.
         called = _local_workflow(job)
-        if called is None or called in seen or not tree.is_file(called):
+        if called is None or called in seen:
             continue
         seen.add(called)
-        for document in parse_yaml(yaml_text(tree.read(called, SIZE_LIMIT), called), called):
+        # GitHub starts no job of a workflow that has such a call.
+        if not tree.is_file(called):
+            yield f"{place} calls {called}, which does not exist"
+            continue
+        text = yaml_text(tree.read(called, SIZE_LIMIT), called)
+        for document in parse_yaml(text, called):
+            if "workflow_call" not in text:
+                yield f"{place} calls {called}, which is not reusable; add workflow_call to its `on`"
             for jobs in values(document, "jobs"):
                 called_place = f"{first_place} leads to {called}, where a job"
                 pending += [(called_place, inner, values(document, "env")) for inner in children(jobs)]
 
 
 def _way_to_the_key(pipeline: Pipeline, job: Node, workflow_env: list[Node]) -> str | None:
-    written = values(job, "environment")
-    environments = _lower_texts(written + [name for table in written for name in values(table, "name")])
-    if pipeline.release_environment.lower() in environments:
+    environments, guarded_by = _environments(job), pipeline.release_environment
+    if guarded_by and guarded_by.lower() in environments:
         return "is in the environment that holds the signing key; give it another"
     if not pipeline.config.trust.keys:
         return None
     is_call = bool(values(job, "uses"))
-    may_be_in_any_environment = is_call or any("${{" in name for name in environments)
+    may_see_the_key = guarded_by is None or is_call or any("${{" in name for name in environments)
     texts = (scalar.value for scalar in scalars([job, *workflow_env]) if "${{" in scalar.value)
-    if may_be_in_any_environment and any(map(_READS_THE_KEY.search, texts)):
+    if may_see_the_key and any(map(_READS_THE_KEY.search, texts)):
         return "could read the signing key; name each secret that it needs, and never RELKIT_KEY"
     if is_call and not _local_workflow(job) and "inherit" in _lower_texts(values(job, "secrets")):
         return (
-            "lets another repository's workflow inherit all secrets, so that could name the environment "
-            f"{pipeline.release_environment} and read the signing key; pass it each secret by name"
+            "lets another repository's workflow inherit all secrets, so that could read the signing key; "
+            "pass it each secret by name"
         )
     return None
+
+
+def _as_node(job: Table, place: str) -> Node:
+    (node,) = parse_yaml(yaml.safe_dump(job), place)
+    return node
+
+
+def _environments(job: Node) -> list[str]:
+    written = values(job, "environment")
+    return _lower_texts(written + [name for table in written for name in values(table, "name")])
 
 
 def _local_workflow(job: Node) -> str | None:

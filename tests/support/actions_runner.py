@@ -1,12 +1,11 @@
-"""Runs a workflow's jobs in order on this machine: `run:` steps for real, and actions through stand-ins.
+"""Runs a project's workflows on this machine with act, and stand-ins for the actions that they use.
 
-As on GitHub, a job gets a fresh folder, only its environment's secrets, and an identity only with `id-token`.
+act knows nothing of permissions or environments. So it is given a copy of each workflow in which a job has
+an identity only with `id-token: write`, and first says which environment it is in.
 """
 
-import graphlib
-import os
+import json
 import re
-import shutil
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -18,51 +17,78 @@ from tests.support.commands import run
 from tests.support.needs import program
 from tests.support.repositories import git, write_files
 
-_TOKEN = re.compile(r"\s*('[^']*'|[\w.-]+|&&|\|\||[=!]=|[!()])")
-_OPERATORS = {"&&": "and", "||": "or", "!": "not", "==": "==", "!=": "!=", "(": "(", ")": ")"}
-_SYSTEMS = {"macos": "macOS", "windows": "Windows"}
-_POWERSHELL = (
-    "$ErrorActionPreference = 'stop'\n{}\nif (Test-Path variable:LASTEXITCODE) {{ exit $LASTEXITCODE }}"
-)
+_RUNNERS = ("ubuntu-24.04", "ubuntu-24.04-arm", "macos-15", "windows-2025", "self-hosted")
+_ENVIRONMENT = "The environment is "
 
+# Each has its inputs, and a script that gets them as variables and may set the one output.
+_STAND_INS = {
+    "actions/checkout": (
+        ("ref", "fetch-depth", "persist-credentials"),
+        None,
+        """
+        git init --quiet
+        depth=${FETCH_DEPTH:-1} commit=${REF:-$GITHUB_SHA}
+        if [ "$depth" = 0 ]; then history=--tags; else history=--depth=$depth; fi
+        git fetch --quiet "$history" "$STAND_IN_REPOSITORY" "$commit"
+        # As Git for Windows is set up on GitHub's runners.
+        case $GITHUB_JOB in *windows*) git config core.autocrlf true ;; esac
+        git checkout --quiet "$commit"
+        """,
+    ),
+    "actions/setup-python": (
+        ("python-version", "update-environment"),
+        "python-path",
+        'echo "output=$STAND_IN_PYTHON" >>"$GITHUB_OUTPUT"',
+    ),
+    "actions/upload-artifact": (
+        ("name", "path", "include-hidden-files"),
+        "artifact-id",
+        """
+        cp -RL "$PATH_" "$STAND_IN_ARTIFACTS/$NAME"
+        find "$STAND_IN_ARTIFACTS/$NAME" -type f -exec chmod 644 {} +
+        [ "$INCLUDE_HIDDEN_FILES" = true ] || find "$STAND_IN_ARTIFACTS/$NAME" -name '.*' -delete
+        echo "output=id of $NAME" >>"$GITHUB_OUTPUT"
+        """,
+    ),
+    "actions/download-artifact": (
+        ("name", "pattern", "artifact-ids", "merge-multiple", "path"),
+        None,
+        """
+        (cd "$STAND_IN_ARTIFACTS" && eval "$STAND_IN_BEFORE_DOWNLOAD")
+        mkdir -p "$PATH_"
+        for artifact in "$STAND_IN_ARTIFACTS"/$NAME$PATTERN${ARTIFACT_IDS#id of }; do
+            cp -R "$artifact/." "$PATH_"
+        done
+        """,
+    ),
+    "rust-lang/crates-io-auth-action": (
+        (),
+        "token",
+        """
+        [ -n "$ACTIONS_ID_TOKEN_REQUEST_TOKEN" ]
+        echo "output=a token for $GITHUB_WORKFLOW" >>"$GITHUB_OUTPUT"
+        """,
+    ),
+}
 
-def evaluate(expression, contexts):
-    """The operators, text and contexts of GitHub's expressions, which mean the same in Python."""
-
-    def translate(token):
-        if token in _OPERATORS or token.startswith("'"):
-            return _OPERATORS.get(token, token)
-        root, *path = token.split(".")
-        value = contexts[root]
-        for key in path:
-            value = (value or {}).get(key, "")
-        return repr(value)
-
-    assert not _TOKEN.sub("", expression).strip(), f"cannot read {expression}"
-    return eval(" ".join(map(translate, _TOKEN.findall(expression))))
-
-
-def expand(value, contexts):
-    def as_text(match):
-        found = evaluate(match[1], contexts)
-        return str(found).lower() if isinstance(found, bool) else found
-
-    return re.sub(r"\$\{\{(.*?)\}\}", as_text, str(value), flags=re.DOTALL)
-
-
-def _holds(owner, contexts):
-    return evaluate(owner["if"].removeprefix("${{").removesuffix("}}"), contexts) if "if" in owner else True
+# In place of Python, and then of uv: the install takes seconds, so most runs use this environment's relkit.
+_QUICK_INSTALL = f"""#!/bin/sh
+[ -d uv ] && exit
+mkdir -p uv/bin env/bin && touch env/bin/activate
+ln -s "$0" uv/bin/uv && ln -s "{Path(sys.executable).with_name("relkit")}" env/bin/relkit
+"""
 
 
 @dataclass
 class JobRun:
     id: str
-    runner: str
-    environment: str | None
     failed: str | None = None
     """The name of the step that failed."""
     log: str = ""
-    outputs: dict = field(default_factory=dict)
+
+    @property
+    def environment(self):
+        return re.search(f"{_ENVIRONMENT}(.*)", self.log)[1] or None
 
 
 @dataclass
@@ -71,154 +97,105 @@ class Runner:
     scratch: Path
     identity: object
     """Takes a workflow's path, a ref and a commit, and gives a job's variables, as `Sigstore.job` does."""
-    token: str
     secrets: dict
-    """By environment."""
     env: dict
-    env_by_system: dict = field(default_factory=dict)
     private: bool = False
-    before_job: object = lambda _name: None
-    installs: dict = field(default_factory=dict)
-    """The install of relkit takes seconds, so each form of that step is run once."""
-    artifacts: Path | None = None
+    python: Path | None = None
+    """With one, relkit is really installed."""
+    before_download: str = ""
+    """Shell code that runs in the folder of the artifacts, as another job's changes to them."""
+    artifacts: Path = field(init=False)
     """The folder with those of the latest run."""
 
-    def run(self, workflow, ref, *, event="push", inputs=None, schedule=""):
+    def run(self, workflow, ref, *, event="push", inputs=None, schedule=None):
         """The jobs that ran, in order."""
-        path = f".github/workflows/{workflow}"
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
         commit = git(self.repository, "rev-parse", f"{ref}^{{commit}}")
-        document = yaml.safe_load(git(self.repository, "show", f"{commit}:{path}"))
-        variables = self.identity(path, ref, commit)
-        github = {
-            "token": self.token,
-            "sha": commit,
-            "repository": variables["GITHUB_REPOSITORY"],
-            "event_name": event,
-            "event": {"schedule": schedule, "repository": {"private": self.private}},
+        self.artifacts = folder / "artifacts"
+        self.artifacts.mkdir()
+        variables = self.identity(f".github/workflows/{workflow}", ref, commit)
+        env = {name: value for name, value in variables.items() if "ID_TOKEN" not in name} | self.env
+        env |= {
+            "SHA_REF": commit,
+            "STAND_IN_REPOSITORY": self.repository,
+            "STAND_IN_ARTIFACTS": self.artifacts,
+            "STAND_IN_BEFORE_DOWNLOAD": self.before_download,
+            "STAND_IN_PYTHON": self.python or folder / "quick-install",
         }
-        self.artifacts, done, runs = Path(tempfile.mkdtemp(dir=self.scratch)), {}, []
-        needs = {name: _listed(job.get("needs", [])) for name, job in document["jobs"].items()}
-        for name in graphlib.TopologicalSorter(needs).static_order():
-            job = document["jobs"][name]
-            if not all(needed in done for needed in needs[name]):
-                continue
-            contexts = {"github": github, "inputs": inputs or {}, "needs": {n: done[n] for n in needs[name]}}
-            if _holds(job, contexts):
-                self.before_job(name)
-                own = [
-                    _Job(self, name, job, contexts | {"matrix": row}, variables, self.artifacts).run()
-                    for row in _matrix(job)
-                ]
-                runs += own
-                done |= {} if any(each.failed for each in own) else {name: {"outputs": own[0].outputs}}
-        return runs
-
-
-class _Job:
-    def __init__(self, runner, name, job, contexts, variables, artifacts):
-        self.runner, self.job, self.artifacts = runner, job, artifacts
-        self.folder = Path(tempfile.mkdtemp(dir=runner.scratch, prefix=f"{name} "))
-        self.workspace, self.temp, home = (self.folder / part for part in ("work", "temp", "home"))
-        for folder in (self.workspace, self.temp, home):
-            folder.mkdir()
-        environment = expand(job["environment"], contexts) if "environment" in job else None
-        self.result = JobRun(name, expand(job["runs-on"], contexts), environment)
-        system = _SYSTEMS.get(self.result.runner.split("-")[0], "Linux")
-        self.contexts = contexts | {
-            "github": contexts["github"] | {"workspace": str(self.workspace)},
-            "runner": {"temp": str(self.temp), "os": system},
-            "secrets": runner.secrets.get(environment, {}),
-            "steps": {},
-        }
-        may_sign = job.get("permissions", {}).get("id-token") == "write"
-        self.env = runner.env | {k: v for k, v in variables.items() if may_sign or "ID_TOKEN" not in k}
-        self.env |= {"RUNNER_TEMP": self.temp, "HOME": home, "GITHUB_STEP_SUMMARY": self.folder / "summary"}
-        self.env |= {"RUNNER_OS": system} | runner.env_by_system.get(system, {})
-        self.path = []
-
-    def run(self):
-        for step in self.job["steps"]:
-            if _holds(step, self.contexts) and not self.result.failed:
-                outputs = self._action(step) if "uses" in step else self._script(step)
-                self.contexts["steps"][step.get("id")] = {"outputs": outputs}
-        self.result.outputs = self._expanded(self.job.get("outputs", {}))
-        return self.result
-
-    def _expanded(self, table):
-        return {name: expand(value, self.contexts) for name, value in table.items()}
-
-    def _action(self, step):
-        inputs = self._expanded(step.get("with", {}))
-        match step["uses"].partition("@")[0]:
-            case "actions/checkout":
-                commit, depth = self.contexts["github"]["sha"], inputs.get("fetch-depth", 1)
-                git(self.workspace, "init", "--quiet")
-                git(self.workspace, "fetch", "--quiet", f"--depth={depth}", self.runner.repository, commit)
-                # As Git for Windows is set up on GitHub's runners.
-                converts = self.contexts["runner"]["os"] == "Windows"
-                git(self.workspace, "config", "core.autocrlf", str(converts))
-                run("git", "checkout", "--quiet", commit, cwd=self.workspace, env=step.get("env")).exits(0)
-            case "actions/setup-python":
-                return {"python-path": sys.executable}
-            case "actions/upload-artifact":
-                return self._upload(inputs)
-            case "actions/download-artifact":
-                name = inputs.get("name") or inputs["artifact-ids"].removeprefix("id of ")
-                shutil.copytree(self.artifacts / name, self.workspace / inputs["path"])
-            case other:
-                raise AssertionError(f"there is no stand-in for {other}")
-        return {}
-
-    def _upload(self, inputs):
-        """Files lose their modes, links and empty folders are not kept, and hidden files only on request."""
-        patterns = [Path(line) for line in inputs["path"].splitlines()]
-        root = Path(os.path.commonpath(patterns))
-        matches = [path for pattern in patterns for path in pattern.parent.glob(pattern.name)]
-        for path in (file for match in matches for file in (match, *match.rglob("*")) if file.is_file()):
-            name = path.relative_to(root)
-            is_hidden = any(part.startswith(".") for part in name.parts)
-            if not is_hidden or inputs.get("include-hidden-files") == "True":
-                write_files(self.artifacts / inputs["name"], {name: path.read_bytes()})
-        return {"artifact-id": f"id of {inputs['name']}"}
-
-    def _script(self, step):
-        own = self._expanded(self.job.get("env", {}) | step.get("env", {}))
-        install = (
-            (step["run"], own["SOURCE"], own["COMMIT"]) if step.get("name") == "Install relkit" else None
-        )
-        if install in self.runner.installs:
-            self.path += self.runner.installs[install]
-            return {}
-        files = {name: self.folder / name for name in ("GITHUB_OUTPUT", "GITHUB_PATH")}
-        for file in files.values():
-            file.write_text("")
-        folder = step.get("working-directory") or self.job.get("defaults", {}).get("run", {}).get(
-            "working-directory", "."
-        )
-        search = {"PATH": os.pathsep.join([*self.path, self.runner.env["PATH"]])}
+        about = {"private": self.private, "default_branch": "main"}
+        payload = {"ref": ref, "inputs": inputs or {}, "schedule": schedule, "repository": about}
+        write_files(folder, {"event.json": json.dumps(payload), "quick-install": _QUICK_INSTALL})
+        actions = self._copy_workflows(folder / "copy", commit, variables)
         outcome = run(
-            *self._command(step),
-            cwd=self.workspace / expand(folder, self.contexts),
-            env=self.env | files | search | own,
+            *(program("act"), event, "--workflows", f".github/workflows/{workflow}", "--json"),
+            *("--eventpath", folder / "event.json", "--action-cache-path", folder / "jobs"),
+            *("--concurrent-jobs=1", "--no-skip-checkout", "--insecure-secrets", "--action-offline-mode"),
+            *("--no-cache-server", "--container-daemon-socket=-"),
+            *("--cache-server-addr=127.0.0.1", "--artifact-server-addr=127.0.0.1"),
+            *(f"--platform={label}=-self-hosted" for label in _RUNNERS),
+            *(f"--local-repository={uses}={_write_stand_in(folder, uses)}" for uses in actions),
+            *(f"--secret={name}={value}" for name, value in self.secrets.items()),
+            *(f"--env={name}={value}" for name, value in env.items()),
+            cwd=folder / "copy",
+            env={
+                "ACT_DISABLE_VERSION_CHECK": 1,
+                "DOCKER_HOST": f"unix://{folder}/no-docker",
+                "PATH": env["PATH"],
+            },
         )
-        self.result.log += outcome.output
-        self.result.failed = step.get("name", step["run"]) if outcome.code else None
-        self.path = files["GITHUB_PATH"].read_text().splitlines() + self.path
-        if install and not outcome.code:
-            self.runner.installs[install] = self.path
-        return dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
+        jobs = _read_log(outcome.stdout)
+        assert any(job.failed for job in jobs) == bool(outcome.code), outcome.stderr
+        return jobs
 
-    def _command(self, step):
-        script = expand(step["run"], self.contexts)
-        if step.get("shell") in ("pwsh", "powershell"):
-            return program("pwsh"), "-NoProfile", "-Command", _POWERSHELL.format(script)
-        return "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", script
+    def _copy_workflows(self, copy, commit, variables):
+        """Returns the actions that they use."""
+        git(self.scratch, "clone", "--quiet", "--no-checkout", self.repository, copy)
+        git(copy, "fetch", "--quiet", "origin", commit)
+        git(copy, "checkout", "--quiet", commit)
+        identity = {name: value for name, value in variables.items() if "ID_TOKEN" in name}
+        actions = set()
+        for path in (copy / ".github/workflows").iterdir():
+            document = yaml.safe_load(path.read_text())
+            document["on"] = document.pop(True, None)
+            for job in document["jobs"].values():
+                if "steps" in job:
+                    actions |= {step["uses"] for step in job["steps"] if "uses" in step}
+                    says = {
+                        "run": f'echo "{_ENVIRONMENT}{job.get("environment", "")}"',
+                        "working-directory": ".",
+                    }
+                    job["steps"] = [says, *job["steps"]]
+                    if job.get("permissions", {}).get("id-token") == "write":
+                        job["env"] = job.get("env", {}) | identity
+            path.write_text(yaml.safe_dump(document, sort_keys=False))
+        return {uses for uses in actions if uses.partition("@")[0] in _STAND_INS}
 
 
-def _listed(value):
-    return [value] if isinstance(value, str) else value
+def _write_stand_in(folder, uses):
+    name = uses.partition("@")[0]
+    inputs, output, script = _STAND_INS[name]
+    variables = {key.upper().replace("-", "_").replace("PATH", "PATH_"): key for key in inputs}
+    env = {variable: f"${{{{ inputs.{key} }}}}" for variable, key in variables.items()}
+    action = {
+        "name": name,
+        "inputs": {key: {"default": ""} for key in inputs},
+        "outputs": {output or "none": {"value": "${{ steps.script.outputs.output }}"}},
+        "runs": {
+            "using": "composite",
+            "steps": [{"id": "script", "shell": "bash", "env": env, "run": script}],
+        },
+    }
+    write_files(folder / name, {"action.yml": yaml.safe_dump(action)})
+    return folder / name
 
 
-def _matrix(job):
-    matrix = job.get("strategy", {}).get("matrix", {"include": [{}]})
-    return matrix.get("include") or [{key: value} for key, values in matrix.items() for value in values]
+def _read_log(text):
+    jobs = {}
+    for entry in (json.loads(line) for line in text.splitlines() if line.startswith("{")):
+        if "step" in entry:
+            job = jobs.setdefault(entry["job"], JobRun(entry["jobID"]))
+            if entry.get("raw_output") or entry["level"] == "error":
+                job.log += entry["msg"]
+            if entry.get("stepResult") == "failure":
+                job.failed = job.failed or entry["step"]
+    return list(jobs.values())

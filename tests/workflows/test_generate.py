@@ -1,6 +1,8 @@
 import json
+import platform
 import re
 import sys
+from fnmatch import fnmatchcase
 
 import pytest
 import yaml
@@ -20,6 +22,8 @@ from tests.support.scaffolds import SOURCE, assert_linters_find_nothing, workflo
 
 NAMES = ["gate.yml", "promote.yml", "release.yml", "revert.yml"]
 RELEASE = ".github/workflows/release.yml"
+TESTS = ".github/workflows/test.yml"
+TEST_JOB = "{runs-on: ubuntu-24.04, permissions: {}, steps: [{run: make test}]}"
 ACTION = f"acme/tool@{'a' * 40} # v1.0.0"
 MINIMAL = {
     "project": {"name": "hello", "repository": "https://github.com/acme/hello"},
@@ -53,6 +57,20 @@ OWN_STEPS = {
 }
 
 
+AZURE = {
+    "command": ["jsign", "{file}"],
+    "secrets": ["ACTIONS_ID_TOKEN_REQUEST_TOKEN", "ACTIONS_ID_TOKEN_REQUEST_URL"],
+    "setup": [{"uses": ACTION, "with": {"client": "${{ secrets.AZURE_CLIENT_ID }}"}}],
+}
+APPLE = {"command": ["codesign", "{file}"], "secrets": ["APPLE_PASSWORD"]}
+STORES = {
+    "packages.npm": {"name": "@acme/hello"},
+    "packages.pypi": {"name": "hello-bin"},
+    "packages.image": {"name": "ghcr.io/acme/hello"},
+}
+WITH_NIGHTLY = CHANNELS | {"names": ["nightly", "alpha", "beta", "latest"]}
+
+
 def custom_targets(*names):
     machines = {f'target."{name}"': {"os": "linux", "arch": "x64"} for name in names}
     return {"build": {"targets": list(names)}} | machines
@@ -72,13 +90,39 @@ SHAPES = {
         "trust": {"keys": None},
     },
     "custom target": custom_targets("linux-glibc2.17+v3"),
+    "code signing": {
+        "build": {"targets": ["macos-arm64", "macos-x64", "windows-x64", "windows-arm64", "netbsd-x64"]},
+        "codesign.windows": AZURE,
+        "codesign.macos": APPLE,
+    },
+    "stores": SAMPLE | STORES,
+    "an image elsewhere": {"packages.image": {"name": "quay.io/acme/hello"}},
+    "nightly": {"channels": WITH_NIGHTLY, "ci": {"nightly": {}, "promote": SAMPLE["ci"]["promote"]}},
+    "no environments": {
+        "channels": CHANNELS,
+        "trust": {"workflow": None},
+        "codesign.windows": AZURE | {"setup": None},
+        "ci": {"environments": False, "nightly": {"channel": "alpha"}},
+    },
+    "own runners": {
+        "ci": {
+            "runner": ["self-hosted", "linux"],
+            "install": {
+                "runners": [["self-hosted", "linux"], "macos-15"],
+                "setup": [{"run": "./install-libraries"}],
+                "skip": ["darwin/arm64"],
+            },
+        }
+    },
     "another host": OWN_STEPS | {"release": {"url": "https://downloads.example.com/{tag}"}},
 }
 
 
 def configure(folder, tables=None, **more):
     tables = (tables or {}) | more
-    merged = MINIMAL | {name: MINIMAL.get(name, {}) | table for name, table in tables.items()}
+    merged = MINIMAL | {
+        name: MINIMAL.get(name, {}) | table for name, table in tables.items() if table is not None
+    }
     write_files(folder, {"relkit.toml": to_toml(merged)})
     return folder
 
@@ -113,10 +157,13 @@ def test_a_config_written_by_hand_is_told_where_this_relkit_came_from(top, monke
     assert f'"{SOURCE}"' in generate(top, ci={"relkit-source": None}).exits(2).stderr
 
 
-def test_the_manuals_example_generates_clean_workflows(top):
-    example = re.search(r"```toml\n(.*?)```", (CHECKOUT / "docs/ci.md").read_text(), re.DOTALL)[1]
-    rest = {name: table for name, table in MINIMAL.items() if name != "ci"} | {"channels": CHANNELS}
-    write_files(top, {"relkit.toml": to_toml(rest) + example})
+def test_the_manuals_examples_generate_clean_workflows(top):
+    examples = re.findall(r"```toml\n(.*?)```", (CHECKOUT / "docs/ci.md").read_text(), re.DOTALL)
+    rest = {name: table for name, table in MINIMAL.items() if name != "ci"}
+    config = to_toml(rest) + "".join(examples).replace(
+        '"nightly", "latest"', '"nightly", "alpha", "beta", "latest"'
+    )
+    write_files(top, {"relkit.toml": config, TESTS: reusable(TEST_JOB)})
     relkit("generate", cwd=top).exits(0)
     assert_linters_find_nothing(top)
 
@@ -130,38 +177,202 @@ def test_the_linters_find_nothing(top, shape):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_only_the_sealing_job_can_sign_and_it_runs_no_step_of_the_users(top, shape):
     generate(top, SHAPES[shape]).exits(0)
-    jobs = {(name, key): job for name in NAMES for key, job in workflow(top, name)["jobs"].items()}
+    names = [path.name for path in (top / RELEASE).parent.iterdir()]
+    jobs = {(name, key): job for name in names for key, job in workflow(top, name)["jobs"].items()}
     sealing = jobs.pop(("release.yml", "publish"))
-    assert all(workflow(top, name)["permissions"] == {} for name in NAMES)
-    assert not re.search("id-token|RELKIT_KEY", json.dumps(list(jobs.values())))
-    assert sealing["environment"] == "release" not in [job.get("environment") for job in jobs.values()]
-    assert ("id-token" in sealing["permissions"]) == (shape != "branch and key")
+    assert all(workflow(top, name)["permissions"] == {} for name in names)
+    assert "RELKIT_KEY" not in json.dumps(list(jobs.values()))
+    assert "release" not in [job.get("environment") for job in jobs.values()]
+    assert sealing.get("environment") == (None if shape == "no environments" else "release")
+    is_keyless = shape not in ("branch and key", "no environments")
+    assert ("id-token" in sealing["permissions"]) == is_keyless
+    # The identity of any other job is another workflow's, or signs nothing that is trusted.
+    with_identity = [place for place, job in jobs.items() if "steps" in job and "id-token" in json.dumps(job)]
+    assert with_identity == {
+        "code signing": [("codesign-windows.yml", "codesign")],
+        "stores": [("promote.yml", "promote")],
+        "no environments": [("release.yml", "codesign-windows")],
+    }.get(shape, [])
     assert all(step["uses"].partition("@")[0] in PINS for step in sealing["steps"] if "uses" in step)
-    commands = [step["run"].split()[:2] for step in sealing["steps"] if "run" in step]
-    assert commands == [["mkdir", "relkit-tool"], ["relkit", "seal"], ["relkit", "publish"]]
-    packs = [("release.yml", name) for name in sealing["needs"]]
-    for place in (*packs, ("release.yml", "gate"), ("gate.yml", "gate")):
-        assert jobs[place]["permissions"] == {"contents": "read"}
-        assert "environment" not in jobs[place]
-        assert not re.search(r"secrets\.|github\.token", json.dumps(jobs[place]))
+    commands = [" ".join(step["run"].split()[:2]) for step in sealing["steps"] if "run" in step]
+    audit = ["relkit audit"] * (shape != "branch and key")
+    assert commands == ["mkdir relkit-tool", "relkit seal", *audit, "relkit publish"]
+    for (_, key), job in jobs.items():
+        if key.startswith(("gate", "pack-", "rehearse")):
+            assert job["permissions"] == {"contents": "read"}
+            assert "environment" not in job
+            assert not re.search(r"secrets\.|github\.token", json.dumps(job))
 
 
 def test_a_public_repository_registers_with_github_before_it_publishes(top):
     generate(top).exits(0)
     steps = workflow(top, "release.yml")["jobs"]["publish"]["steps"]
-    seal, attest, publish = steps[-4:-1]
+    seal, audit, attest, publish = steps[-4:]
     assert (seal["name"], publish["id"]) == ("Seal", "publish")
+    assert audit["run"] == 'relkit audit --shipped "$RUNNER_TEMP/release/hello.cdx.json"'
     assert attest["uses"].startswith("actions/attest@")
     assert attest["with"] == {"subject-checksums": "${{ runner.temp }}/release/SHA256SUMS"}
     assert attest["if"] == "${{ !github.event.repository.private }}"
 
 
-def test_installers_are_tried_on_each_system_before_a_channel_moves(top):
+def test_installers_are_tried_on_each_machine_before_a_channel_moves(top):
     generate(top).exits(0)
     jobs = workflow(top, "release.yml")["jobs"]
-    assert jobs["install"]["strategy"]["matrix"]["runner"] == ["ubuntu-24.04", "macos-15", "windows-2025"]
-    assert [step.get("shell") for step in jobs["install"]["steps"][2:]] == [None, "powershell", "pwsh"]
+    machines = ["ubuntu-24.04", "ubuntu-24.04-arm", "macos-15", "windows-2025"]
+    assert jobs["install"]["strategy"]["matrix"]["runner"] == machines
+    assert jobs["rehearse-install"]["strategy"] == jobs["install"]["strategy"]
+    assert jobs["install"]["steps"][-1]["run"] == 'relkit try "$URL" --expect "$DIGEST"'
     assert jobs["promote"]["needs"] == ["publish", "install"]
+
+
+@pytest.mark.parametrize(
+    ("target", "packing", "installing"),
+    [
+        ("macos-universal", "macos-15", ["macos-15"]),
+        ("macos-x64", "macos-15", ["macos-15-intel"]),
+        ("i686-pc-windows-gnu", "windows-2025", ["windows-2025"]),
+        ("windows-arm64", "windows-2025", ["windows-11-arm"]),
+        ("linux-arm64-musl", "ubuntu-24.04-arm", ["ubuntu-24.04-arm"]),
+        ("linux-armv6", "ubuntu-24.04", None),
+        ("android-arm64", "ubuntu-24.04", None),
+        ("openbsd-x64", "ubuntu-24.04", None),
+    ],
+)
+def test_each_target_gets_its_runners(top, target, packing, installing):
+    generate(top, build={"targets": [target]}).exits(0)
+    jobs = workflow(top, "release.yml")["jobs"]
+    (pack,) = (job for name, job in jobs.items() if name.startswith("pack-"))
+    assert pack["strategy"]["matrix"]["include"][0]["runner"] == packing
+    assert ("install" in jobs and jobs["install"]["strategy"]["matrix"]["runner"]) == (installing or False)
+
+
+def test_the_install_job_takes_the_users_runners_steps_and_exceptions(top):
+    generate(top, SHAPES["own runners"]).exits(0)
+    job = workflow(top, "release.yml")["jobs"]["install"]
+    assert job["strategy"]["matrix"]["runner"] == [["self-hosted", "linux"], "macos-15"]
+    assert job["steps"][0]["uses"].startswith("actions/checkout@")
+    assert job["steps"][-2] == {"run": "./install-libraries"}
+    assert job["steps"][-1]["run"].endswith(" --skip macos-arm64")
+
+
+@pytest.mark.parametrize(
+    ("tag", "starts"),
+    [("v1", False), ("v12", False), ("v1.2", True), ("v1.2.3", True), ("v2-rc.1", True), ("v20260101", True)],
+)
+def test_a_floating_tag_starts_no_release(top, tag, starts):
+    generate(top).exits(0)
+    filters = workflow(top, "release.yml")["on"]["push"]["tags"]
+    last_match = [pattern for pattern in filters if fnmatchcase(tag, pattern.removeprefix("!"))][-1]
+    assert last_match.startswith("!") != starts
+
+
+def test_a_rehearsal_skips_every_job_that_holds_a_secret_or_can_write(top):
+    generate(top, SHAPES["code signing"] | OWN_STEPS | {"target.linux-x64": None}).exits(0)
+    release = workflow(top, "release.yml")
+    assert release["on"]["pull_request"]["paths"] == ["relkit.toml", RELEASE]
+    assert "workflow_dispatch" in release["on"]
+    skipped = set()
+    for name, job in release["jobs"].items():
+        if job.get("if") == "github.event_name == 'push'" or skipped & set(job.get("needs", [])):
+            skipped.add(name)
+        else:
+            assert not re.search(r"secrets|github\.token|'write'|'environment'", str(job)), name
+    assert {"rehearse", "rehearse-install"} < release["jobs"].keys() - skipped
+
+
+def test_a_signing_job_runs_no_build_and_is_bound_by_digest_on_both_sides(top):
+    generate(top, SHAPES["code signing"]).exits(0)
+    jobs = workflow(top, "release.yml")["jobs"]
+    apple, call = jobs["codesign-macos"], jobs["codesign-windows"]
+    azure = workflow(top, "codesign-windows.yml")["jobs"]["codesign"]
+    assert (apple["runs-on"], azure["runs-on"]) == ("macos-15", "ubuntu-24.04")
+    assert apple["environment"] == azure["environment"] == "codesign"
+    assert "relkit pack" not in str([apple, azure])
+    assert apple["steps"][-2]["env"] == {
+        "PACK_DIGEST": "${{ needs.pack-macos-x64.outputs.digest }}",
+        "APPLE_PASSWORD": "${{ secrets.APPLE_PASSWORD }}",
+    }
+    assert apple["steps"][-2]["run"].endswith('--expect "macos-x64=$PACK_DIGEST"')
+    assert call["with"]["pack-windows-arm64"] == "${{ needs.pack-windows-arm64.outputs.digest }}"
+    assert azure["steps"][-2]["env"] == {"PACK_DIGEST": "${{ inputs.pack-windows-arm64 }}"}
+    assert list(call["secrets"]) == ["AZURE_CLIENT_ID"]
+    assert [name for name, job in jobs.items() if "APPLE_PASSWORD" in str(job)] == ["codesign-macos"]
+    seal = next(step for step in jobs["publish"]["steps"] if step.get("name") == "Seal")["env"]
+    assert seal["PACK_MACOS_X64"] == "${{ needs.codesign-macos.outputs.pack-macos-x64 }}"
+    assert seal["PACK_WINDOWS_X64"] == "${{ needs.codesign-windows.outputs.pack-windows-x64 }}"
+
+    assert "Removed .github/workflows/codesign-windows.yml" in generate(top).exits(0).stdout
+
+
+def test_stores_are_pushed_from_one_environment_of_a_workflow_that_cannot_sign(top):
+    generate(top, SHAPES["stores"]).exits(0)
+    release, promote, revert = (
+        workflow(top, f"{kind}.yml")["jobs"] for kind in ("release", "promote", "revert")
+    )
+    assert release["promote"]["permissions"] == {"actions": "write"}
+    assert not re.search("NPM|PYPI|REGISTRY|'packages'", str([release, promote["choose"]]))
+    assert "promote.yml" in release["gate"]["steps"][-2]["run"]
+    assert promote["promote"]["permissions"] == dict.fromkeys(["contents", "packages", "id-token"], "write")
+    assert promote["promote"]["environment"] == revert["revert"]["environment"] == "channels"
+    assert "== 'latest' && 'production'" in promote["approve"]["environment"]
+    assert (promote["promote"]["needs"], "if" in promote["promote"]) == (["choose", "approve"], False)
+    assert (revert["approve"]["environment"], revert["revert"]["needs"]) == ("production", "approve")
+    assert re.findall(r"secrets\.(\w+)", str(revert)) == ["RELKIT_CHANNELS_TOKEN", "RELKIT_NPM_TOKEN"]
+
+
+def test_a_release_does_not_wait_for_a_promotion_that_needs_an_approval(top):
+    generate(top, STORES, channels=CHANNELS, ci={"promote": SAMPLE["ci"]["promote"]}).exits(0)
+    wait = workflow(top, "release.yml")["jobs"]["promote"]["steps"][-1]
+    assert wait["if"] == "needs.publish.outputs.channel != 'latest'"
+
+
+def test_an_image_alone_is_pushed_by_the_release_itself(top):
+    generate(top, SHAPES["an image elsewhere"]).exits(0)
+    job = workflow(top, "release.yml")["jobs"]["promote"]
+    assert (job["environment"], job["permissions"]) == ("channels", {"contents": "write"})
+    assert re.findall(r"secrets\.(\w+)", str(job)) == ["RELKIT_REGISTRY_USER", "RELKIT_REGISTRY_TOKEN"]
+
+
+def test_a_nightly_waits_only_for_the_approval_of_its_own_channel(top):
+    generate(top, SHAPES["nightly"]).exits(0)
+    environment = workflow(top, "release.yml")["jobs"]["promote"]["environment"]
+    assert environment == "${{ needs.publish.outputs.channel == 'latest' && 'production' || 'channels' }}"
+
+
+def test_the_builds_wait_for_each_workflow_that_the_gate_calls(top):
+    write_files(top, {TESTS: reusable(TEST_JOB)})
+    shared = {"uses": f"acme/shared/.github/workflows/test.yml@{'b' * 40} # v2.0.0", "with": {"quick": True}}
+    generate(top, ci={"gate": [{"uses": f"./{TESTS}"}, {"uses": ACTION}, shared]}).exits(0)
+    jobs = workflow(top, "release.yml")["jobs"]
+    assert jobs["pack-linux-x64"]["needs"] == ["gate", "gate-test", "gate-test-again"]
+    assert jobs["gate"]["steps"][-1] == {"uses": ACTION.partition(" ")[0]}
+    assert jobs["gate-test-again"] == workflow(top, "gate.yml")["jobs"]["gate-test-again"]
+    assert_linters_find_nothing(top)
+
+
+def test_a_users_job_has_the_releases_variables_where_github_has_no_env(top):
+    mine = {
+        "if": "env.CHANNEL == 'latest' && env['mode'] != 'env.TAG' && github.event.env.TAG == ''",
+        "name": "env.TAG is ${{ env.tag }}",
+        "environment": {"name": "site-${{ env.CHANNEL }}"},
+        "env": {"MODE": "it's", "PAGE": "${{ env.URL }}/index.html"},
+        "needs": ["call", "install"],
+        "steps": [{"if": "env.PAGE", "run": "true"}],
+    }
+    with_files = {"tag": "${{ env.TAG }}", "files": "${{ needs.publish.outputs.artifact }}"}
+    call = OWN_STEPS["ci"]["after-promote"]["tell"] | {"needs": "publish", "with": with_files}
+    generate(top, ci={"after-promote": {"mine": mine, "call": call}}).exits(0)
+    for name, giver in (("release.yml", "publish"), ("promote.yml", "promote")):
+        jobs = workflow(top, name)["jobs"]
+        job = jobs["after-promote-mine"]
+        assert job["if"] == (
+            "needs.promote.outputs.channel == 'latest' && 'it''s' != 'env.TAG' && github.event.env.TAG == ''"
+        )
+        assert job["name"] == "env.TAG is ${{ needs.promote.outputs.tag }}"
+        assert (job["steps"], job["needs"][:2]) == (mine["steps"], ["promote", "after-promote-call"])
+        assert jobs["after-promote-call"]["with"]["files"] == f"${{{{ needs.{giver}.outputs.artifact }}}}"
+        assert "artifact" in jobs[giver]["outputs"]
+    assert_linters_find_nothing(top)
 
 
 def test_files_for_another_host_are_uploaded_before_the_installers_are_tried(top):
@@ -209,10 +420,12 @@ def test_projects_of_a_monorepo_keep_apart(tmp_path):
         generate(tmp_path / folder, project=project, trust={"workflow": None}).exits(0)
     check(tmp_path / "tools/hé llo").exits(0)
     release = workflow(tmp_path, "hello-release.yml")
-    assert release["on"]["push"]["tags"] == ["hello/v[0-9]*"]
+    assert release["on"]["push"]["tags"][:2] == ["hello/v[0-9]*", "!hello/v[0-9]"]
+    assert release["on"]["pull_request"]["paths"][0] == "tools/hé llo/relkit.toml"
     assert release["jobs"]["publish"]["environment"] == "hello-release"
     assert release["jobs"]["pack-linux-x64"]["defaults"]["run"]["working-directory"] == "tools/hé llo"
-    assert workflow(tmp_path, "c++filt-release.yml")["on"]["push"]["tags"] == [r"c\+\+filt/v[0-9]*"]
+    assert workflow(tmp_path, "c++filt-release.yml")["on"]["push"]["tags"][0] == r"c\+\+filt/v[0-9]*"
+    assert workflow(tmp_path, "c++filt-release.yml")["on"]["pull_request"]["paths"][1].count(r"\+") == 2
     assert_linters_find_nothing(tmp_path)
 
 
@@ -225,8 +438,8 @@ def test_check_fails_on_any_difference_and_writes_nothing(top):
     assert not (top / ".github").exists()
     generate(top).exits(0)
     check(top).exits(0)
-    edit(top / RELEASE, "needs: gate", "needs: []")
-    assert "+    needs: gate" in check(top).exits(1).stdout
+    edit(top / RELEASE, "needs: [gate]", "needs: []")
+    assert "+    needs: [gate]" in check(top).exits(1).stdout
     assert generate(top).exits(0).stdout == f"Wrote {RELEASE}\n"
     check(top).exits(0)
     check(configure(top, ci={"audit": False})).exits(1)
@@ -270,7 +483,7 @@ def test_a_pin_that_dependabot_raised_is_kept_and_is_no_drift(top):
     check(top).exits(0)
     generate(top, OWN_STEPS, project={"tag": "{version}"}).exits(0)
     text = (top / RELEASE).read_text()
-    assert (text.count(own), text.count(users), text.count(PINS["actions/checkout"])) == (7, 4, 0)
+    assert (text.count(own), text.count(users), text.count(PINS["actions/checkout"])) == (6, 2, 0)
 
 
 @pytest.mark.parametrize(
@@ -293,7 +506,7 @@ def test_a_new_pin_in_the_config_wins_over_a_kept_one(top):
     generate(top, ci={"setup": [{"uses": ACTION}]}).exits(0)
     edit(top / RELEASE, ACTION, f"acme/tool@{'d' * 40} # v1.1.0")
     generate(top, ci={"setup": [{"uses": f"acme/tool@{'e' * 40}"}]}).exits(0)
-    assert re.findall("acme/tool@.*", (top / RELEASE).read_text()) == [f"acme/tool@{'e' * 40}"] * 4
+    assert re.findall("acme/tool@.*", (top / RELEASE).read_text()) == [f"acme/tool@{'e' * 40}"]
 
 
 def test_what_relkit_pin_makes_of_a_users_step_is_kept(tmp_path):
@@ -313,31 +526,39 @@ def test_each_pack_is_bound_to_a_job_of_its_own_and_relkit_is_installed_from_whe
     jobs = workflow(top, "release.yml")["jobs"]
     seal = next(step for step in jobs["publish"]["steps"] if step.get("name") == "Seal")
     variables = dict(re.findall(r'--expect "(.+?)=\$(\w+)"', seal["run"]))
-    for name in jobs["publish"]["needs"]:
+    for name in (name for name in jobs if name.startswith("pack-")):
         (row,) = jobs[name]["strategy"]["matrix"]["include"]
-        assert seal["env"][variables[row["target"]]] == f"${{{{ needs.{name}.outputs.digest }}}}"
+        signer = f"codesign-{row['target'].partition('-')[0]}"
+        output = f"{signer}.outputs.{name}" if signer in jobs else f"{name}.outputs.digest"
+        assert seal["env"][variables[row["target"]]] == f"${{{{ needs.{output} }}}}"
     text = (top / RELEASE).read_text()
-    assert text.count("--require-hashes --only-binary :all:") == text.count("name: Install relkit")
-    assert text.count("retention-days: 7") == text.count("actions/upload-artifact@")
+    assert "by_hash=(--quiet --require-hashes --only-binary :all: --no-deps)" in text
+    installs = re.findall("pip install .*", text)
+    assert [line for line in installs if "${by_hash[@]}" not in line and "--no-index" not in line] == []
+    assert len(re.findall("retention-days: [17]\n", text)) == text.count("actions/upload-artifact@")
 
 
-def test_pack_needs_none_of_the_packages_that_a_pack_job_may_lack(tmp_path):
-    project = make_project(tmp_path, build={"targets": ["linux-x64"]})
+def test_pack_and_try_need_none_of_the_packages_that_their_jobs_may_lack(tmp_path):
+    project = make_project(tmp_path, build={"targets": [f"{platform.system()}-{platform.machine()}"]})
     modules = [name.replace("-", "_") for name in NOT_FOR_PACKING]
     program = f"import sys; sys.modules.update(dict.fromkeys({modules})); import relkit.__main__"
     run(sys.executable, "-c", program, "pack", cwd=project.root).exits(0)
+    project.relkit("seal", "--key", project.key).exits(0)
+    run(sys.executable, "-c", program, "try", cwd=project.root).exits(0)
 
 
-def test_a_pack_job_on_its_own_runner_keeps_the_rest_of_the_lock(top):
-    generate(top, OWN_STEPS).exits(0)
-    install = workflow(top, "release.yml")["jobs"]["pack-linux-x64"]["steps"][2]["run"]
-    lock = (CHECKOUT / "requirements/runtime.txt").read_text()
-    write_files(top, {"source/requirements/runtime.txt": lock})
-    run("sh", "-ec", re.search("^awk .*", install, re.MULTILINE)[0], cwd=top).exits(0)
-    entries = re.split(r"(?m)^(?=\w)", lock)
-    kept = [entry for entry in entries if not entry.startswith(NOT_FOR_PACKING)]
-    assert (top / "pack.txt").read_text() == "".join(kept)
-    assert len(entries) - len(kept) == len(NOT_FOR_PACKING)
+@pytest.mark.parametrize(
+    ("machine", "left_out"),
+    [("macOS-X64", NOT_FOR_PACKING), ("Windows-ARM64", NOT_FOR_PACKING), ("Linux-X64", ())],
+)
+def test_only_a_machine_with_no_wheels_for_signing_leaves_those_out(top, machine, left_out):
+    generate(top, SHAPES["code signing"]).exits(0)
+    install = workflow(top, "release.yml")["jobs"]["install"]["steps"][1]["run"]
+    script = (
+        re.search("^case .*^esac", install, re.MULTILINE | re.DOTALL)[0] + '; cat "${UV_EXCLUDE:-/dev/null}"'
+    )
+    env = dict(zip(("RUNNER_OS", "RUNNER_ARCH"), machine.split("-"), strict=True))
+    assert tuple(run("sh", "-ec", script, cwd=top, env=env).exits(0).stdout.split()) == left_out
 
 
 @pytest.mark.parametrize(
@@ -375,7 +596,7 @@ def test_nothing_is_written_through_a_link_out_of_the_repository(tmp_path, link)
     assert not list((outside / ".github/workflows").iterdir())
 
 
-def reusable(job, env=""):
+def reusable(job, env="A: b"):
     return f"on: workflow_call\nenv: {{{env}}}\njobs:\n  a: {job}\n"
 
 
@@ -392,6 +613,7 @@ ANY_ENVIRONMENT = "environment: '${{ inputs.where }}'"
         (reusable(f"{{{ANY_ENVIRONMENT}}}", "A: '${{ secrets[inputs.name] }}'"), "could read"),
         (reusable("{uses: a/b/.github/workflows/c.yml@v1, secrets: inherit}"), "inherit all secrets"),
         ("jobs: [", "not valid YAML"),
+        ("on: push", "is not reusable"),
         (reusable(f"{{{ANY_ENVIRONMENT}}}", "A: '${{ secrets.NPM_TOKEN }}'"), None),
         (reusable("{environment: pypi, uses: ./.github/workflows/outer.yml, secrets: inherit}"), None),
     ],
@@ -455,6 +677,28 @@ def promotion(*rules):
         (later(steps=None, uses=ACTION, secrets={"A": "${{ secrets.RELKIT_KEY }}"}), "could read"),
         (later(uses="./.github/workflows/x.yml"), "either steps"),
         (later(steps=["true"]), "list of tables"),
+        (later(steps=None, uses=f"./{TESTS}"), "does not exist"),
+        (later(needs="tests"), "needs tests, but"),
+        (later(needs="promote") | {"release": {"url": "https://example.com/{tag}"}}, "wait for each other"),
+        (later(**{"if": "env.MODE == 'a'"}), "env.MODE has no value before the job starts"),
+        (later(env={"TAG": "${{ vars.TAG }}"}, name="${{ env.TAG }}"), "env.TAG has no value"),
+        (STORES | later(permissions={"id-token": "write"}, environment="Channels"), "publish to the stores"),
+        ({"ci": {"gate": [{"uses": f"./{TESTS}"}]}}, "does not exist"),
+        ({"ci": {"gate": [{"uses": f"a/b/{TESTS}@v1", "if": "false"}]}}, "not if"),
+        ({"ci": {"gate": [{"uses": f"a/b/{TESTS}@v1", "secrets": "inherit"}]}}, "inherit all secrets"),
+        ({"ci": {"install": {"skip": ["linux-s390x"]}}}, "not among build.targets"),
+        ({"ci": {"nightly": {}}, "channels": CHANNELS}, "add it to channels.names"),
+        ({"ci": {"nightly": {"channel": "latest"}}}, "latest never takes"),
+        ({"ci": {"nightly": {}, "branch": "main"}}, "no tag can be released"),
+        (
+            {"ci": {"channel": "stable"}, "channels": CHANNELS | {"aliases": {"stable": "latest"}}},
+            "write latest",
+        ),
+        ({"codesign.macos": APPLE | {"environment": "Release"}}, "holds the signing key"),
+        ({"codesign.macos": APPLE | {"environment": "a"}, "ci": {"environments": False}}, "is false"),
+        ({"ci": {"environments": False, "environment": "sealing"}}, "ci.environments is false"),
+        ({"ci": SAMPLE["ci"] | {"environments": False}, "channels": CHANNELS}, "production is named"),
+        ({"ci": {"environments": False, "setup": [{"run": "${{ toJSON(secrets) }}"}]}}, "could read"),
     ],
 )
 def test_a_config_that_could_not_release_safely_is_refused(top, tables, said):
