@@ -1,11 +1,11 @@
-"""A twelve-file release, checked offline by relkit and by gh, which takes one file a run."""
+"""One file and a twelve-file release, checked offline by relkit and by gh, which takes one file a run."""
 
 import json
 import random
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.measure import RELKIT, Figure, growth, median_seconds, program, run, speed_up
+from benchmarks.measure import RELKIT, Figure, cost, growth, median_seconds, program, run, speed_up
 
 FILES = 12
 _SIX_TARGETS = ["linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64", "windows-arm64"]
@@ -60,7 +60,12 @@ def measure(scratch: Path) -> list[Figure]:
         lambda: run([*ours, twelve]),
         lambda: [run([*gh, "--bundle", twelve / _BUNDLE, twelve / name]) for name in files],
     )
+    one = twelve / "hello-linux-x64.tar.gz"
+    relkit_time_for_one, gh_time_for_one = median_seconds(
+        lambda: run([*ours, one]), lambda: run([*gh, "--bundle", twelve / _BUNDLE, one]), rounds=9
+    )
     return [
+        cost("Verify one keyless file", relkit_time_for_one, "gh", gh_time_for_one, at_most=4),
         speed_up(f"Verify a keyless release of {FILES} files, 60 MB", relkit_time, "gh", gh_time, at_least=2),
         growth(f"verify, {10 * _ASSETS:,} files", [*ours, usual], [*ours, tenfold]),
     ]

@@ -15,10 +15,10 @@ from relkit.model.validation import validate
 from relkit.model.version import Version
 from relkit.provenance import instance
 from relkit.provenance.statement import slsa_statement
-from relkit.system import http, secrets
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, RelkitError, UsageError
 from relkit.system.files import MIB, read_bytes
+from relkit.system.job_identity import fetch_identity_token, has_identity
 from relkit.system.parsing import decode_unicode, parse_json
 from relkit.system.retry import retry
 from relkit.system.urls import is_secure
@@ -30,9 +30,6 @@ CLIENT_CONFIG_LIMIT = 4 * MIB
 # sigstore tries each request three times. A second round covers what it does not: a lost timestamp,
 # and a log that took an entry but whose reply was lost.
 _ROUNDS = 2
-
-TOKEN_REQUEST_URL = secrets.Secret("ACTIONS_ID_TOKEN_REQUEST_URL")
-TOKEN_REQUEST_TOKEN = secrets.Secret("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
 
 
 class Identity(BaseModel):
@@ -199,22 +196,12 @@ def _fetch_token() -> str:
             "[trust] asks for keyless provenance, which only a GitHub Actions job with `id-token: write` "
             "can sign. For a trial release on this machine, pass --dev"
         )
-    url, bearer = TOKEN_REQUEST_URL.token(), TOKEN_REQUEST_TOKEN.token()
-    if not (url and bearer):
+    if not has_identity():
         raise UsageError(
             "this job has no identity to sign with: add `id-token: write` to its permissions "
             "(a fork's pull request never gets it), or pass --dev for a trial release"
         )
-    separator = "&" if "?" in url else "?"
-    address = f"{url}{separator}audience=sigstore"
-    try:
-        reply = http.request("GET", address, headers={"Authorization": f"Bearer {bearer}"}, limit=MIB)
-        body = reply.require_success().json()
-    except http.HttpError as error:
-        raise IncompleteError(f"GitHub Actions gave no identity token: {error}") from error
-    if not (isinstance(body, dict) and isinstance(body.get("value"), str)):
-        raise IncompleteError("GitHub Actions answered with no identity token in its reply")
-    return secrets.remember(body["value"])
+    return fetch_identity_token("sigstore")
 
 
 def _claims(token: str) -> Identity:

@@ -146,8 +146,8 @@ class FileListing:
     """The JSON that a registry holds about the files, by its name in a report."""
     problems: tuple[Result, ...] = ()
     """A failure for each file that cannot be read."""
-    holds_only_what_is_listed: bool = False
-    """Whether it was fetched by its checksum file, so that its host may have other files too."""
+    left_out: tuple[str, ...] = ()
+    """What no check of this listing can show, for the report."""
     tag: ReleaseTag | None = None
     implied_version: Version | None = None
     """The version that the target's address asks for."""

@@ -85,8 +85,7 @@ def _check_nothing_is_missing(listing: FileListing) -> Iterator[Result]:
 def _not_asked(listing: FileListing) -> Iterator[str]:
     for reason in listing.unreadable_sums:
         yield f"checksums: {reason}"
-    if listing.holds_only_what_is_listed and listing.selection is None:
-        yield "files that the host serves and no checksum file lists"
+    yield from listing.left_out
     if listing.sums:
         if listing.selection is not None and not isinstance(listing, PackageFiles):
             yield "the other files of the release: name the whole release"

@@ -6,6 +6,7 @@ from pathlib import Path
 from relkit.system.errors import UsageError
 from relkit.verify.targets.local import DigestTarget, FilesTarget, FolderTarget
 from relkit.verify.targets.npm import NpmTarget
+from relkit.verify.targets.oci import ImageTarget
 from relkit.verify.targets.pypi import PyPiTarget
 from relkit.verify.targets.remote import GitHubAssetTarget, GitHubTarget, WebTarget
 from relkit.verify.targets.target import VerifyTarget
@@ -15,6 +16,7 @@ TARGET_KINDS: tuple[type[VerifyTarget], ...] = (
     DigestTarget,
     PyPiTarget,
     NpmTarget,
+    ImageTarget,
     GitHubAssetTarget,
     GitHubTarget,
     WebTarget,

@@ -114,7 +114,7 @@ class GitHubTarget(VerifyTarget):
         if not has_signature(scratch, trust):
             return None
         listing = _list_download(scratch, picked, trust, options)
-        return replace(listing, place=host.address, tag=self.release_tag(tag), holds_only_what_is_listed=True)
+        return replace(listing, place=host.address, tag=self.release_tag(tag), left_out=_left_out(picked))
 
 
 @dataclass(frozen=True)
@@ -212,7 +212,7 @@ class WebTarget(VerifyTarget):
                 raise
             picked = frozenset([name])
         listing = _list_download(scratch, picked, trust, options)
-        listing = replace(listing, place=folder_url, holds_only_what_is_listed=True)
+        listing = replace(listing, place=folder_url, left_out=_left_out(picked))
 
         # An address that ends in a version asks for it, or an old release could be served in its place.
         # A lone number, as in /v1, is more often that of an API.
@@ -228,6 +228,13 @@ def _list_download(
     if picked is None:
         return list_folder(folder, trust, may_hold_litter=False)
     return list_selection(folder, picked, trust, has_named_bundle=options.bundle is not None, kept_names=True)
+
+
+def _left_out(picked: frozenset[str] | None) -> tuple[str, ...]:
+    """Say what was not seen of a whole release that was fetched by its checksum file."""
+    if picked is None:
+        return ("files that the host serves and no checksum file lists",)
+    return ()
 
 
 def _valid_url(argument: str) -> str:
