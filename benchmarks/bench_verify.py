@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks.measure import RELKIT, Figure, cost, growth, median_seconds, program, run, speed_up
 
 FILES = 12
-_SIX_TARGETS = ["linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64", "windows-arm64"]
-_BINARY_BYTES = 10_000_000
+_TARGETS = ["linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64"]
+_BINARY_BYTES = 12_000_000
 _ASSETS = 500
 _BUNDLE = "provenance.sigstore.json"
 
@@ -35,13 +35,13 @@ def measure(scratch: Path) -> list[Figure]:
 
         padding = random.Random(0).randbytes(_BINARY_BYTES)
         header_for = import_module("tests.support.binaries").executable_for
-        prebuilt = {"targets": _SIX_TARGETS, "command": None, "binaries": ["out/{target}/hello{exe}"]}
+        prebuilt = {"targets": _TARGETS, "command": None, "binaries": ["out/{target}/hello{exe}"]}
         twelve = seal(
             "twelve",
             {**prebuilt},
             {
                 f"out/{target}/hello{'.exe' * target.startswith('windows')}": header_for(target) + padding
-                for target in _SIX_TARGETS
+                for target in _TARGETS
             },
         )
         usual, tenfold = (

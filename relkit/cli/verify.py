@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -98,6 +99,8 @@ def command(
         paths = [Path(path) for path in what]
         finish(check_workflows(paths, online=online, follows_calls=follow), report_format)
 
+    # No plugin should see what is verified, and looking for them reads every installed package's metadata.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     from relkit.model.version import Version
     from relkit.verify.listing import VerifyOptions
     from relkit.verify.run import verify_arguments, verify_project
