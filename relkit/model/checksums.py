@@ -52,6 +52,8 @@ class Checksums:
     has_other_text: bool = False
     """Whether it also holds comments, a signature, or lines for files in other folders."""
     is_clear_signed: bool = False
+    holds_names: bool = True
+    """False for a digest by itself, where only the name of its file says what it is about."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,9 @@ def parse_digest_file(data: bytes, source: str, file_name: str) -> Checksums:
         text = "\n".join(_split(decode_unicode(data, source))).strip()
         for form in (_BARE_DIGEST, _GNU_LINE, _BSD_LINE, _CERTUTIL_OUTPUT):
             match = form.fullmatch(text)
-            if match and _is_path_of(match.groupdict().get("name", "-"), file_name):
-                return _collect([_line_of(match, file_name, source, source)], source)
+            if match and _is_path_of(path := match.groupdict().get("name", "-"), file_name):
+                listed = _collect([_line_of(match, file_name, source, source)], source)
+                return replace(listed, holds_names=path.endswith(file_name))
     raise InputError(f"{source} is not a digest of {file_name}")
 
 

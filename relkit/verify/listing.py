@@ -102,6 +102,8 @@ class ChecksumFile:
     """These can show damage, but nothing passes by them."""
     has_other_text: bool = False
     is_clear_signed: bool = False
+    holds_names: bool = True
+    """Whether the names are part of its text, and so of what a signature on it covers."""
 
     @property
     def names(self) -> frozenset[str]:

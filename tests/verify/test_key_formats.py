@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.commands import relkit, run
 from tests.support.needs import program
-from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sums_of, swap, verify
+from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sha256, sums_of, swap, verify
 
 LINUX, MACOS = FILES
 SUMS = "SHASUMS256.txt"
@@ -148,6 +148,9 @@ def test_a_name_that_is_not_signed_binds_no_version(gpg, tmp_path):
     file = folder_of(tmp_path, {"t-1.2.0.zip": b"any"}) / "t-1.2.0.zip"
     gpg.sign(file)
     verify(file, "--key", gpg.key, "--version=1.2.0", exits=3)
+    for text, code in ((sha256(b"any"), 3), (sums_of({file.name: b"any"}), 0)):
+        gpg.sign(folder_of(tmp_path, {"t-1.2.0.zip.sha256": text}) / "t-1.2.0.zip.sha256")
+        verify(file, "--key", gpg.key, "--version=1.2.0", exits=code)
 
 
 def test_minisigns_comment_is_signed_and_binds_the_name(minisign, tmp_path):

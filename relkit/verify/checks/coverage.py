@@ -107,7 +107,8 @@ class AttestationIndex:
                 detail = verdict.detail
                 if verdict.status is Status.PASS:
                     detail += f", through {sums.file.name}"
-                yield replace(verdict, file=file, detail=detail, binds_the_name=True)
+                binds_the_name = sums.holds_names or verdict.binds_the_name
+                yield replace(verdict, file=file, detail=detail, binds_the_name=binds_the_name)
 
     def _judge_match(self, file: Artifact, attestation: Attestation, attested_names: set[str]) -> FileVerdict:
         """Judge an attestation that holds the file's digest: first its signer, then the name it gives."""

@@ -92,4 +92,5 @@ def _checksum_file(file: Artifact, data: bytes, listed: Checksums) -> ChecksumFi
         weak_digests={name: digest for name, digest in listed.weak_digests.items() if name != file.name},
         has_other_text=listed.has_other_text,
         is_clear_signed=listed.is_clear_signed,
+        holds_names=listed.holds_names,
     )
