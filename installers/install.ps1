@@ -41,8 +41,8 @@ $Release = @{
   WithdrawalsUrl = 'https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 }
 
-# Who may sign: any one of these ECDSA P-256 keys, and this workflow on this ref.
 $Trust = @{
+  # Any one of these ECDSA P-256 keys must sign.
   PublicKeys = @(
     @{
       Id = '21af110aa3ea3b97'
@@ -50,9 +50,11 @@ $Trust = @{
       Y = '9099209accc4c8a224c843afa4f4c68a090d04da5e9889dae2f8eefce82a3740'
     }
   )
+  # This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
   Workflow = '.github/workflows/release.yml'
   Ref = 'refs/tags/v{version}'
   Issuer = 'https://token.actions.githubusercontent.com'
+  RootDigest = 'ca3d163bab055381827226140568f3bef7eaac187cebd76878e0b63e9e442356'
 }
 
 $AllBuilds = @(
@@ -83,8 +85,8 @@ function Show-Help {
   -Uninstall        Remove what was installed
 
 Channels: $($Release.Channels -join ', ')
-Targets:  $($AllBuilds.Target -join ', ')
-HELLO_TRUSTED_ROOT names a Sigstore trusted root, to check provenance offline.
+Targets:  $(Get-Targets)
+HELLO_TRUSTED_ROOT names a Sigstore trusted root to use in place of the release's.
 HELLO_TIMEOUT is the seconds that a download may stall (default: 15).
 
 Examples:
@@ -105,18 +107,18 @@ function Read-Options {
     Target = $Target
     Provenance = $Provenance
     NoModifyPath = [bool] $NoModifyPath
-    TrustedRoot = Get-FullPath $env:HELLO_TRUSTED_ROOT
     Timeout = Select-First $env:HELLO_TIMEOUT '15'
   }
   if ($null -ne $Unknown) { Stop-Misuse "unknown option $($Unknown[0])" }
   if ($Version -and $options.Version -cnotmatch "^$VersionPattern\z") {
     Stop-Misuse "'$Version' is not a version, such as $($Release.Version)"
   }
-  if ($Channel -and $Channel -cnotin $Release.Channels) {
+  if ($Channel -and $options.Channel -cnotin $Release.Channels) {
     Stop-Misuse "there is no channel '$Channel', only $($Release.Channels -join ', ')"
   }
   if ($Provenance -notin '', 'auto', 'require', 'skip') { Stop-Misuse '-Provenance takes auto, require or skip' }
   if ($options.Timeout -notmatch '^[1-9][0-9]{0,5}$') { Stop-Misuse 'HELLO_TIMEOUT takes a number of seconds' }
+  $options.TrustedRoot = Get-FullPath $env:HELLO_TRUSTED_ROOT
   if ($options.TrustedRoot -and -not [IO.File]::Exists($options.TrustedRoot)) {
     Stop-Misuse "HELLO_TRUSTED_ROOT: there is no file $($options.TrustedRoot)"
   }
@@ -130,9 +132,9 @@ function Read-Options {
   $options
 }
 
-# ---- Messages, paths, versions and programs. These neither read nor set $Run.
+# ---- Messages, paths, versions and programs. These set nothing.
 
-$VersionPattern = '[0-9]+(\.[0-9]+)*([.-]?(dev|alpha|beta|rc|a|b)\.?[0-9]*)?'
+$VersionPattern = '[0-9](\.?[0-9A-Za-z+-])*'
 
 function Write-Problem($message) { [Console]::Error.WriteLine($message) }
 function Stop-Misuse($message) { throw [ArgumentException] "$message (see -Help)" }
@@ -158,25 +160,45 @@ function Get-FullPath($path) {
   [IO.Path]::GetFullPath($ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($path))
 }
 
-# Pads a version so that text order is version order.
+# Spells a version so that text order is version order: dev, other labels by the alphabet, the release, post.
 function ConvertTo-Sortable($versionText) {
-  $null = $versionText -match '^([0-9.]*[0-9])[.-]?([a-z]*)\.?([0-9]*)$'
-  $phase = @{ dev = '0'; a = '1'; alpha = '1'; b = '2'; beta = '2'; rc = '3'; '' = '4' }[$Matches[2]]
-  $parts = ($Matches[1].Split('.') + @('0') * 8)[0..7] + $phase + $Matches[3]
-  -join ($parts | ForEach-Object { $_.PadLeft(18, '0') })
+  $null = $versionText.Split('+')[0].ToLowerInvariant() -match '^([0-9.]*[0-9])[.-]?(.*)$'
+  $numbers, $suffix = $Matches[1], $Matches[2]
+  $key = -join (($numbers.Split('.') + @('0') * 8)[0..7] | ForEach-Object { $_.PadLeft(18, '0') })
+  if (-not $suffix) { return $key + '4' }
+  $fields = @(($suffix -creplace '(?<=^|\.)([a-z]+)([0-9]+)(?=\.|$)', '$1.$2').Split('.'))
+  if ($fields.Count -eq 1) { $fields += '0' }
+  $fields[0] = $fields[0] -creplace '^a$', 'alpha' -creplace '^b$', 'beta'
+  foreach ($field in $fields) {
+    if ($field -ceq 'dev') { $key += '0' }
+    elseif ($field -ceq 'post') { $key += '5' }
+    elseif ($field -match '^[0-9]+$') { $key += '2' + $field.PadLeft(18, '0') }
+    else { $key += "3$field!" }
+  }
+  $key + '1'
 }
+
+function Test-Prerelease($versionText) { Test-Older $versionText ($versionText -replace '[^0-9.].*') }
 
 function Test-Older($one, $other) {
   [string]::CompareOrdinal((ConvertTo-Sortable $one), (ConvertTo-Sortable $other)) -lt 0
 }
 
-# Windows PowerShell would take a line on stderr for a failure, and a CI step a left-over exit code.
-function Invoke-Program($program, $arguments) {
-  $ErrorActionPreference = 'Continue'
-  $global:LASTEXITCODE = -1
-  $lines = & $program @arguments 2>&1 | ForEach-Object { "$_" }
-  @{ Passed = $global:LASTEXITCODE -eq 0; Lines = @($lines) }
-  $global:LASTEXITCODE = 0
+# Runs a program in a runspace of its own, which can be stopped. Returns Passed, TimedOut and the Lines that it wrote.
+# By default it has four times a download's time, from $Run.Timeout.
+function Invoke-Program($program, $arguments, $seconds = 4 * $Run.Timeout) {
+  $shell = [powershell]::Create().AddScript({
+    param($program, $arguments)
+    $global:LASTEXITCODE = -1
+    $lines = & $program @arguments 2>&1 | ForEach-Object { "$_" }
+    @{ Passed = $global:LASTEXITCODE -eq 0; Lines = @($lines) }
+  }).AddArgument($program).AddArgument(@($arguments))
+  $call = $shell.BeginInvoke()
+  if ($call.AsyncWaitHandle.WaitOne([timespan]::FromSeconds($seconds))) {
+    try { return $shell.EndInvoke($call)[0] } finally { $shell.Dispose() }
+  }
+  $null = $shell.BeginStop($null, $null).AsyncWaitHandle.WaitOne(5000)
+  @{ Passed = $false; TimedOut = $true; Lines = @("$program did not finish") }
 }
 
 # ---- Which build fits this machine
@@ -197,19 +219,25 @@ function Get-Cpus {
   }
 }
 
-# Returns the best build for this machine. Reads $Run.Target.
-function Select-Build {
-  $targets = $AllBuilds.Target -join ', '
-  if ($Run.Target) {
-    foreach ($build in $AllBuilds) { if ($build.Target -eq $Run.Target) { return $build } }
-    Stop-Misuse "this installer has no build '$($Run.Target)', only $targets"
-  }
+function Get-Targets { ($AllBuilds.Target | Select-Object -Unique) -join ', ' }
+
+# Returns the name of the best target for this machine. Reads $Run.Target.
+function Select-Target {
+  if ($Run.Target -in $AllBuilds.Target) { return $Run.Target }
+  if ($Run.Target) { Stop-Misuse "this installer has no build '$($Run.Target)', only $(Get-Targets)" }
   $cpus = @(Get-Cpus)
-  if (-not $cpus) { throw "this installer is for Windows ($targets); on other systems, use install.sh" }
+  if (-not $cpus) { throw "this installer is for Windows ($(Get-Targets)); on other systems, use install.sh" }
   foreach ($cpu in $cpus) {
-    foreach ($build in $AllBuilds) { if ($build.Cpu -eq $cpu) { return $build } }
+    foreach ($build in $AllBuilds) { if ($build.Cpu -eq $cpu) { return $build.Target } }
   }
-  throw "$Name $($Release.Version) has no build for windows $($cpus[0]).`nThere are builds for $targets; -Target picks one."
+  throw "$Name $($Release.Version) has no build for windows $($cpus[0]).`nThere are builds for $(Get-Targets); -Target picks one."
+}
+
+# Returns that target's build.
+function Select-Build {
+  $chosen = Select-Target
+  $forms = @($AllBuilds | Where-Object { $_.Target -eq $chosen })
+  $forms[0]
 }
 
 # ---- Downloads
@@ -259,10 +287,11 @@ function Wait-Answer($task) {
   $task.Result
 }
 
-# Downloads to a file. Follows redirects itself, so as to judge each one.
+# Downloads to a file. Follows redirects itself, so as to judge each one. Sets $Run.Address to the last.
 function Save-Download([uri] $address, $path, $limit) {
   foreach ($hop in 1..10) {
     $client = New-Client $address
+    $Run.Address = $address.AbsoluteUri
     try {
       $reply = Wait-Answer $client.GetAsync($address, [Net.Http.HttpCompletionOption]::ResponseHeadersRead)
       $code = [int] $reply.StatusCode
@@ -326,7 +355,7 @@ function New-Client([uri] $address) {
 
 # ---- Checks
 
-# These three read only their arguments.
+# These read only their arguments.
 function Write-Check($check, $result) { Write-Host ('  {0,-11} {1}' -f $check, $result) }
 function ConvertTo-Hex($bytes) { -join ($bytes | ForEach-Object { $_.ToString('x2') }) }
 function ConvertFrom-Hex($hex) { , [byte[]] ([regex]::Matches($hex, '..') | ForEach-Object { [Convert]::ToByte($_.Value, 16) }) }
@@ -355,7 +384,6 @@ function Skip-Check($check, $reason) {
 
 # Throws unless a trusted key signed the sums, or nothing can check that. Returns true if one did.
 function Confirm-Signature($source, $sums) {
-  if (-not $Trust.PublicKeys) { return Write-Check signature 'not checked: this project does not sign with a key' }
   if (-not ('Security.Cryptography.ECParameters' -as [type])) { return Skip-Check signature 'it takes .NET 4.7 or later' }
   $signature = Get-File $source SHA256SUMS.sig $SmallFile
   foreach ($key in $Trust.PublicKeys) {
@@ -399,23 +427,121 @@ function ConvertFrom-Der($der) {
   if ($at -eq $der.Length -and $pair.Length -eq 128) { $pair }
 }
 
-# Throws unless the trusted workflow attested the sums, or nothing can check that. Returns true if it did.
-function Confirm-Provenance($source, $sums, $versionText) {
-  $verifier = Find-Verifier
+# ---- Keyless provenance
+
+# Throws unless the trusted workflow of this repository attested the sums, or nothing can check that.
+# Returns true if it did. Reads $Run.TrustedRoot and $Run.Work.
+function Confirm-Provenance($source, $sums, $versionText, $repository) {
+  $verifier = Find-Verifier '2.68' '2.4.1'
   if (-not $verifier) { return Skip-Check provenance 'it takes a recent gh, cosign or relkit' }
   $bundle = Get-File $source provenance.sigstore.json $SmallFile
-  $ref = $Trust.Ref.Replace('{version}', $versionText)
-  $result = Invoke-Program (Find-Program $verifier) (Get-VerifierArguments $verifier $sums $bundle $ref)
-  if ($result.Passed -and $verifier -eq 'cosign' -and -not (Test-SlsaProvenance $bundle)) {
-    $result = @{ Passed = $false; Lines = 'the statement is not SLSA provenance' }
+  # An entry of this version is in Rekor v2.
+  if ([IO.File]::ReadAllText($bundle) -match '"version": *"0\.0\.2"') { $verifier = Find-Verifier '2.83' '2.6' }
+  if (-not $verifier) { return Skip-Check provenance 'this release takes gh 2.83, cosign 2.6 or relkit' }
+  $claim = @{ Sums = $sums; Bundle = $bundle; Repository = $repository; Ref = $Trust.Ref.Replace('{version}', $versionText) }
+  $root = @{ Path = $Run.TrustedRoot }
+  if (-not $root.Path) { $root = Find-Root $source $versionText }
+  $result = if ($root.Path) { Invoke-Verifier $verifier $claim $root.Path }
+  # Sigstore may have changed its keys. The verifier then asks Sigstore itself, as no release may vouch for its own root.
+  if (-not $result.Passed -and $root.ReleaseHasOther) {
+    try { Save-Download 'https://tuf-repo-cdn.sigstore.dev/timestamp.json' "$($Run.Work)/timestamp" $SmallFile }
+    catch { return Skip-Check provenance "it takes another trusted root than this installer's, and Sigstore is out of reach" }
+    $result = Invoke-Verifier $verifier $claim
   }
+  if ($result.TimedOut) { return Skip-Check provenance "$verifier did not finish" }
   if (-not $result.Passed) {
     $result.Lines | Select-Object -Last 8 | Where-Object { $_ } | ForEach-Object { Write-Problem "    $(Format-Printable $_)" }
-    throw ("$verifier did not accept the provenance from $source as that of $($Trust.Workflow) on $ref.`n" +
-      'If this machine is offline, set HELLO_TRUSTED_ROOT to a Sigstore trusted root.')
+    throw "$verifier did not accept the provenance from $source as that of $($Trust.Workflow) on $($claim.Ref)"
   }
-  Write-Check provenance "verified by ${verifier}: $($Trust.Workflow) on $ref"
+  Write-Check provenance "verified by ${verifier}: $($Trust.Workflow) on $($claim.Ref)"
   $true
+}
+
+# Gets the root that this script names, and never uses another release's. Returns its Path if it is to be had,
+# and ReleaseHasOther if the release has not this one.
+function Find-Root($source, $versionText) {
+  function Get-OwnRoot($place) {
+    $path = Get-File $place trusted_root.json $SmallFile
+    if ((Get-Sha256 $path) -ne $Trust.RootDigest) { throw "checksum mismatch: trusted_root.json from $place is not the file that was released" }
+    $path
+  }
+  try { return @{ Path = Get-OwnRoot $source } }
+  catch { if ($versionText -eq $Release.Version -and $Trust.RootDigest) { throw } }
+  $path = try { Get-OwnRoot (Get-OwnUrl $Release.Version) } catch { $null }
+  @{ Path = $path; ReleaseHasOther = $true }
+}
+
+# Returns the repository whose workflow must have signed an installer. That may name another than this script
+# does, if GitHub sends the one name on to the other.
+function Get-SigningRepository($installer, $versionText) {
+  $lines = [IO.File]::ReadAllLines($installer)
+  $named = $lines[1].Split(' ')[-1]
+  if ($lines[3] -cmatch '^# moved to: (\S+)$') { $named = $Matches[1] }
+  if ($named -ceq $Release.Repository -or (Test-LeadsTo $Release.Repository $named)) { return $named }
+  $Release.Repository
+}
+
+# Reads $Run.Work, and the $Run.Address that the download sets.
+function Test-LeadsTo($start, $end) {
+  try { Save-Download $start "$($Run.Work)/page" 1 } catch { }
+  $Run.Address -ceq $end
+}
+
+# Returns the first verifier that is at least that recent. A build that names no version counts as recent.
+function Find-Verifier([version] $oldestGh, [version] $oldestCosign) {
+  function Test-Recent($program, $argument, $oldest) {
+    $text = "$((Invoke-Program (Find-Program $program) @($argument)).Lines)"
+    $text -notmatch '(gh version|GitVersion:) +v?([0-9]+\.[0-9]+\.[0-9]+)' -or [version] $Matches[2] -ge $oldest
+  }
+  if ((Get-Usage gh 'attestation verify') -match '--source-ref' -and (Test-Recent gh '--version' $oldestGh)) { return 'gh' }
+  if ((Get-Usage cosign 'verify-blob-attestation') -match '--trusted-root' -and (Test-Recent cosign 'version' $oldestCosign)) { return 'cosign' }
+  if ((Get-Usage relkit 'verify') -match '--signer-workflow') { return 'relkit' }
+}
+
+# Returns a command's help. Another program of the same name does not list the options looked for.
+function Get-Usage($program, $command) {
+  if (Find-Program $program) { (Invoke-Program (Find-Program $program) "$command --help".Split(' ')).Lines -join "`n" }
+}
+
+# Writes roots to $Run.Work, one a line, as gh reads them. cosign reads only one, and gh puts Sigstore's own first.
+function Save-Roots($root, $count) {
+  $roots = [IO.File]::ReadAllText($root).Trim() -replace '\s*\n\s*' -split '(?<=\})(?=\{)'
+  $path = [IO.Path]::Combine($Run.Work, 'roots.jsonl')
+  [IO.File]::WriteAllLines($path, [string[]] ($roots | Select-Object -First $count))
+  $path
+}
+
+# Returns the verifier's result, under this root or else its own.
+function Invoke-Verifier($verifier, $claim, $root) {
+  $ownerAndName = $claim.Repository -replace '^\w+://[^/]+/'
+  $identity = "$($claim.Repository)/$($Trust.Workflow)@$($claim.Ref)"
+  $arguments = switch ($verifier) {
+    'gh' {
+      'attestation', 'verify', $claim.Sums, '--bundle', $claim.Bundle, '--hostname', 'github.com', '--repo', $ownerAndName
+      '--cert-identity', $identity, '--source-ref', $claim.Ref, '--cert-oidc-issuer', $Trust.Issuer
+      if ($root) { '--custom-trusted-root', (Save-Roots $root 100) }
+    }
+    'cosign' {
+      'verify-blob-attestation', '--bundle', $claim.Bundle, '--certificate-identity', $identity, '--certificate-oidc-issuer', $Trust.Issuer
+      '--certificate-github-workflow-repository', $ownerAndName, '--certificate-github-workflow-ref', $claim.Ref
+      # A later cosign may do without these options.
+      $usage, $optional = (Get-Usage cosign 'verify-blob-attestation'), @('--new-bundle-format', '--type=slsaprovenance1')
+      if ([IO.File]::ReadAllText($claim.Bundle).Contains('signedTimestamp')) { $optional += '--use-signed-timestamps' }
+      $optional | Where-Object { $usage -match "(?m)^ *(-., )?$($_.Split('=')[0])([ =]|$)" }
+      if ($root) { '--trusted-root', (Save-Roots $root 1) }
+      $claim.Sums
+    }
+    'relkit' {
+      'verify', "sha256:$(Get-Sha256 $claim.Sums)", '--bundle', $claim.Bundle, '--repo', $claim.Repository
+      '--signer-workflow', $identity, '--source-ref', $claim.Ref, '--issuer', $Trust.Issuer
+      if ($root) { '--trusted-root', $root }
+    }
+  }
+  $result = Invoke-Program (Find-Program $verifier) $arguments
+  if ($result.Passed -and $verifier -eq 'cosign' -and -not (Test-SlsaProvenance $claim.Bundle)) {
+    return @{ Passed = $false; Lines = 'the statement is not SLSA provenance' }
+  }
+  $result
 }
 
 # cosign accepts any kind of statement, whatever --type says.
@@ -427,52 +553,10 @@ function Test-SlsaProvenance($bundle) {
   } catch { $false }
 }
 
-# Returns the first verifier on this machine. Older versions, and other programs of the same name, lack these options.
-function Find-Verifier {
-  function Test-Offers($program, $command, $option) {
-    (Find-Program $program) -and (Invoke-Program (Find-Program $program) "$command --help".Split(' ')).Lines -match $option
-  }
-  if (Test-Offers gh 'attestation verify' '--source-ref') { return 'gh' }
-  if (Test-Offers cosign 'verify-blob-attestation' '--trusted-root') { return 'cosign' }
-  if (Test-Offers relkit 'verify' '--signer-workflow') { return 'relkit' }
-}
-
-# Writes the roots in $Run.TrustedRoot to $Run.Work, one a line, as gh reads them. cosign reads only one,
-# and gh puts Sigstore's own first.
-function Save-Roots([switch] $FirstOnly) {
-  $roots = [IO.File]::ReadAllText($Run.TrustedRoot).Trim() -replace '\s*\n\s*' -split '(?<=\})(?=\{)'
-  $path = [IO.Path]::Combine($Run.Work, 'roots.jsonl')
-  [IO.File]::WriteAllLines($path, [string[]] $(if ($FirstOnly) { $roots[0] } else { $roots }))
-  $path
-}
-
-# Returns the verifier's command line. Reads $Run.TrustedRoot.
-function Get-VerifierArguments($verifier, $sums, $bundle, $ref) {
-  $ownerAndName = $Release.Repository -replace '^\w+://[^/]+/'
-  $identity = "$($Release.Repository)/$($Trust.Workflow)@$ref"
-  switch ($verifier) {
-    'gh' {
-      'attestation', 'verify', $sums, '--bundle', $bundle, '--hostname', 'github.com', '--repo', $ownerAndName
-      '--cert-identity', $identity, '--source-ref', $ref, '--cert-oidc-issuer', $Trust.Issuer
-      if ($Run.TrustedRoot) { '--custom-trusted-root', (Save-Roots) }
-    }
-    'cosign' {
-      'verify-blob-attestation', '--bundle', $bundle, '--new-bundle-format', '--type', 'slsaprovenance1'
-      '--certificate-identity', $identity, '--certificate-oidc-issuer', $Trust.Issuer
-      '--certificate-github-workflow-repository', $ownerAndName, '--certificate-github-workflow-ref', $ref
-      if ([IO.File]::ReadAllText($bundle).Contains('signedTimestamp')) { '--use-signed-timestamps' }
-      if ($Run.TrustedRoot) { '--trusted-root', (Save-Roots -FirstOnly) }
-      $sums
-    }
-    'relkit' {
-      'verify', "sha256:$(Get-Sha256 $sums)", '--bundle', $bundle, '--repo', $Release.Repository
-      '--signer-workflow', $identity, '--source-ref', $ref, '--issuer', $Trust.Issuer
-      if ($Run.TrustedRoot) { '--trusted-root', $Run.TrustedRoot }
-    }
-  }
-}
-
 # ---- The folder, and one run at a time in it
+
+# The folder in $Run.Dir for programs that have data.
+$Store = ".$Name-files"
 
 # Returns the full path of a file in $Run.Dir.
 function Join-Dir($file) { [IO.Path]::GetFullPath([IO.Path]::Combine($Run.Dir, $file)) }
@@ -532,13 +616,19 @@ function New-WorkFolder($parent, $option) {
   catch { throw "cannot write to $parent; choose another folder with $option" }
 }
 
-# Removes $Run.Work, and what killed runs and replaced programs left in this parent.
+# Removes $Run.Work, and what killed runs and replaced programs left in this parent. No other run is at work in
+# $Run.Dir, though a process that left something there may live on.
 function Remove-Work($parent) {
   $others = if ([IO.Directory]::Exists($parent)) { [IO.Directory]::GetDirectories($parent, ".$Name-install.*") }
   $stale = $others | Where-Object {
-    $_ -match '\.([0-9]{1,9})\.[0-9a-f]{32}$' -and -not (Get-Process -Id $Matches[1] -ErrorAction Ignore)
+    $_ -match '\.([0-9]{1,9})\.[0-9a-f]{32}$' -and ($parent -eq $Run.Dir -or -not (Get-Process -Id $Matches[1] -ErrorAction Ignore))
   }
   foreach ($folder in @($Run.Work) + $stale) { try { [IO.Directory]::Delete($folder, $true) } catch { continue } }
+}
+
+# Moves a folder to $Run.Work, which is deleted. One that a running program uses cannot be moved, and stays whole.
+function Remove-Unused($folder) {
+  try { [IO.Directory]::Move($folder, "$($Run.Work)/$([IO.Path]::GetRandomFileName())") } catch { }
 }
 
 # Removes what this run has not put to use. Reads $Run.Work, $Run.Lock and $Run.MadeFolders.
@@ -653,6 +743,8 @@ function Remove-Installed($path) {
     if (Test-UsersFile $path) {
       Write-Problem "warning: left $path, which is not the file that was installed"
     } else {
+      # During an update the program may be running, which lets it be moved but not deleted.
+      if ([IO.File]::Exists($path) -and $Run.Work) { [IO.File]::Move($path, "$($Run.Work)/$([IO.Path]::GetRandomFileName())") }
       if ([IO.File]::Exists($path)) { [IO.File]::Delete($path) }
       $backup = Get-Backups $path | Select-Object -Last 1
       if ($backup) { [IO.File]::Move($backup, $path); Write-Host "Brought back your $path" }
@@ -671,21 +763,35 @@ $LauncherFile = "$Name-update.cmd"
 $Launcher = '@goto #end 2>NUL || title %COMSPEC% & "%SystemRoot%\System32\WindowsPowerShell\v1.0\powershell.exe" ' +
   "-NoProfile -ExecutionPolicy Bypass -File `"%~dp0$KeptCopy`" %*`r`n"
 
-# Unpacks the archive in $Run.Work, and returns the folder that holds the programs.
+# Unpacks the archive in $Run.Work, and returns the folder that holds its files.
 function Expand-Build($build) {
   $archive, $folder = [IO.Path]::Combine($Run.Work, $build.Archive), [IO.Path]::Combine($Run.Work, 'files')
   $null = [IO.Directory]::CreateDirectory($folder)
-  if ($build.Format -eq 'zip') {
-    if ($PSVersionTable.PSVersion.Major -lt 6) { Add-Type -AssemblyName System.IO.Compression.FileSystem }
-    [IO.Compression.ZipFile]::ExtractToDirectory($archive, $folder)
-  } else {
-    # Git's tar, which may come first on PATH, takes C: for a host.
-    $tar = Select-First (Find-Program "$env:SystemRoot\System32\tar.exe") (Find-Program tar)
-    if (-not $tar) { throw 'tar is not installed' }
-    $result = Invoke-Program $tar @('-xzof', $archive, '-C', $folder)
-    if (-not $result.Passed) { throw "$($result.Lines)" }
+  switch ($build.Format) {
+    'zip' {
+      if ($PSVersionTable.PSVersion.Major -lt 6) { Add-Type -AssemblyName System.IO.Compression.FileSystem }
+      [IO.Compression.ZipFile]::ExtractToDirectory($archive, $folder)
+    }
   }
   [IO.Path]::Combine($folder, $build.Folder)
+}
+
+# Puts the programs and completions into the stage, and returns their names there.
+function Move-ToStage($build, $tree, $stage) {
+  foreach ($path in $build.Completions) {
+    $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName("$stage/$path"))
+    [IO.File]::Copy("$tree/$path", "$stage/$path")
+  }
+  foreach ($path in $build.Programs) {
+    [IO.File]::Move("$tree/$path", "$stage/$([IO.Path]::GetFileName($path))")
+    [IO.Path]::GetFileName($path)
+  }
+  $build.Completions
+}
+
+# Returns the files in $Run.Dir that start the programs.
+function Get-Commands($build) {
+  $build.Programs | ForEach-Object { [IO.Path]::GetFileName($_) }
 }
 
 # Renames a file into place. What was there gets the name in $aside.
@@ -703,7 +809,7 @@ function Switch-Files($stage, $files) {
   try {
     foreach ($file in $files) {
       $move = @{ Staged = "$stage/$file"; Path = Join-Dir $file; Aside = "$stage/$file.old" }
-      $move.IsUsers = $file -ne $ReceiptFile -and (Test-UsersFile $move.Path)
+      $move.IsUsers = $file -notin $ReceiptFile, "$Store/current" -and (Test-UsersFile $move.Path)
       if ($move.IsUsers) { $move.Aside = Get-NextBackup $move.Path }
       Move-IntoPlace $move.Staged $move.Path $move.Aside
       $done = @($move) + $done
@@ -725,10 +831,10 @@ function Switch-Files($stage, $files) {
 # Writes every file in the work folder, and only then renames any into place. This script never replaces
 # a later release's. Reads $Run.Dir, $Run.Work and $Run.Receipt. Sets $Run.OldDigests.
 function Install-Files($build, $addsToPath) {
-  try { $stage = Expand-Build $build }
+  $stage = [IO.Directory]::CreateDirectory("$($Run.Work)/stage").FullName
+  try { $staged = @($LauncherFile) + @(Move-ToStage $build (Expand-Build $build) $stage) }
   catch { throw "cannot unpack $($build.Archive) in $($Run.Dir): $($_.Exception.GetBaseException().Message)" }
   $Run.OldDigests = @(Get-OldDigests)
-  $staged = @($LauncherFile) + $build.Programs + $build.Completions
   $placed, $digests = ($staged + $KeptCopy), @()
   [IO.File]::WriteAllText("$stage/$LauncherFile", $Launcher)
   $keptVersion = Get-VersionOf (Join-Dir $KeptCopy)
@@ -739,7 +845,7 @@ function Install-Files($build, $addsToPath) {
     $staged = @($KeptCopy) + $staged
   }
   foreach ($file in $staged) {
-    if (-not [IO.File]::Exists("$stage/$file") -or [IO.Directory]::Exists((Join-Dir $file))) { throw "cannot write $(Join-Dir $file)" }
+    if ([IO.Directory]::Exists((Join-Dir $file))) { throw "cannot write $(Join-Dir $file)" }
     New-Folder ([IO.Path]::GetDirectoryName((Join-Dir $file)))
     $digests += Get-Sha256 "$stage/$file"
   }
@@ -748,6 +854,7 @@ function Install-Files($build, $addsToPath) {
   Save-Unfinished $receipt "$stage/$ReceiptFile"
   Switch-Files $stage (@($ReceiptFile) + $staged)
   foreach ($file in $Run.Receipt.files) { if ($file -notin $placed) { Remove-Installed (Join-Dir $file) } }
+  Remove-Unused (Join-Dir $Store)
   Move-IntoPlace "$($Run.Work)/finished" (Join-Dir $ReceiptFile) "$($Run.Work)/unfinished"
 }
 
@@ -763,6 +870,10 @@ function Uninstall-Release {
     } catch {
       # A full disk must not stop an uninstall.
       if ([IO.File]::Exists("$receiptPath.new")) { [IO.File]::Delete("$receiptPath.new") }
+    }
+    if ([IO.Directory]::Exists((Join-Dir $Store))) {
+      try { [IO.Directory]::Delete((Join-Dir $Store), $true) }
+      catch { throw "cannot remove $(Join-Dir $Store); if $Name is running, close it and try again" }
     }
     foreach ($file in $Run.Receipt.files) { if ($file -notin $LauncherFile, $KeptCopy) { Remove-Installed (Join-Dir $file) } }
     if ($Run.Receipt.addedToPath) { Set-UserPath (Remove-PathEntry (Get-UserPath) $Run.Dir) }
@@ -837,9 +948,9 @@ function Add-ToPath($build, $addsToPath) {
     }
     Write-Host 'Added it to PATH for the next steps of this job'
   } elseif (-not (Test-OnPath)) {
-    Write-Host "That folder is not on this terminal's PATH. Add it, or run & $(Format-Quoted (Join-Dir $build.Programs[0]))"
+    Write-Host "That folder is not on this terminal's PATH. Add it, or run & $(Format-Quoted (Join-Dir @(Get-Commands $build)[0]))"
   }
-  foreach ($program in $build.Programs) {
+  foreach ($program in Get-Commands $build) {
     $found = Find-Program $program
     if ($found -and $found -ne (Join-Dir $program)) { Write-Problem "warning: $found comes first on PATH, and shadows the new $program" }
   }
@@ -849,66 +960,95 @@ function Add-ToPath($build, $addsToPath) {
 
 # Returns the version that an installer of this project names in its second line.
 function Get-VersionOf($path) {
-  $header = "\A.*\n# release: $([regex]::Escape($Name)) ($VersionPattern) $([regex]::Escape($Release.Repository))\r?\n"
-  if ([IO.File]::Exists($path) -and [IO.File]::ReadAllText($path) -cmatch $header) { $Matches[1] }
+  $header = "\A.*\n# release: $([regex]::Escape($Name)) (?<version>$VersionPattern) (?<repository>\S+)\r?\n"
+  if (-not [IO.File]::Exists($path) -or [IO.File]::ReadAllText($path) -cnotmatch $header) { return }
+  if ($Matches.repository -ceq $Release.Repository) { $Matches.version }
 }
 
 # Returns the channel that $Run.Receipt follows.
 function Get-Followed { Select-First $Run.Receipt.channel 'latest' }
 
-# Whether an update has nothing to do. Reads the options in $Run, and $Run.Receipt.
-function Test-Current($offered) {
-  $Run.Update -and -not $Run.Version -and $offered -eq $Run.Receipt.version -and
-    $Run.Channel -in '', (Get-Followed) -and -not $Run.Receipt.unfinished
+# Gets the source's install.ps1 into $Run.Work, unchecked, and returns its version.
+function Read-Offer($source) {
+  $offered = Get-VersionOf (Get-File $source install.ps1 $SmallFile)
+  if (-not $offered) { throw "install.ps1 from $source is not an installer of $Name ($($Release.Repository))" }
+  $offered
 }
 
-# Gets the installer that was asked for and, unless nothing will run it, proves that this project signed it.
-# Returns its path. Reads $Run.Version, $Run.Provenance and $Run.Dir.
-function Get-Installer($source) {
-  $installer = Get-File $source install.ps1 $SmallFile
-  $offered = Get-VersionOf $installer
-  if (-not $offered) { throw "install.ps1 from $source is not an installer of $Name ($($Release.Repository))" }
-  if ($Run.Version -notin '', $offered) { throw "install.ps1 from $source is for version $offered, not $($Run.Version)" }
-  if ($offered -eq $Release.Version -or (Test-Current $offered)) { return $installer }
-  Write-Host "Checking the installer of $Name $offered"
+# Gets a version's installer, proves that this project signed it, and returns its path.
+# Reads $Run.Provenance and $Run.Work.
+function Get-Installer($source, $chosen) {
+  $offered, $installer = (Read-Offer $source), [IO.Path]::Combine($Run.Work, 'install.ps1')
+  if ($offered -ne $chosen) { throw "install.ps1 from $source is for version $offered, not $chosen" }
+  Write-Host "Checking the installer of $Name $chosen"
   $sums = Get-File $source SHA256SUMS $SmallFile
   $passed = Confirm-Signature $source $sums
-  if ($Run.Provenance -ne 'skip' -or -not $passed) { $passed = (Confirm-Provenance $source $sums $offered) -or $passed }
+  if ($Run.Provenance -ne 'skip' -or -not $passed) {
+    $passed = (Confirm-Provenance $source $sums $chosen (Get-SigningRepository $installer $chosen)) -or $passed
+  }
   if (-not $passed) {
-    throw ("nothing on this machine can check the installer of $Name $offered, so it was not run.`n" +
-      "Install a verifier named above, or trust the download and run:`n" +
-      "  `$env:HELLO_INSTALL_DIR = $(Format-Quoted $Run.Dir); irm $(Get-OwnUrl $offered)/install.ps1 | iex")
+    throw ("nothing on this machine can check the installer of $Name $chosen, so it was not run.`n" +
+      "Install a verifier named above, or trust the download and run:`n  $(Get-CommandByHand $source $chosen)")
   }
   Assert-Listed $source $sums install.ps1 (Get-Sha256 $installer)
   $installer
 }
 
+# Returns the command that installs a version as this run would. Reads the options in $Run.
+function Get-CommandByHand($source, $chosen) {
+  $getter = "irm $($source.TrimEnd('/'))/install.ps1"
+  if (-not $source.Contains('://')) { $getter = "Get-Content -Raw -LiteralPath $(Format-Quoted "$source/install.ps1")" }
+  "& ([scriptblock]::Create(($getter | Out-String))) -Dir $(Format-Quoted $Run.Dir) -Version $chosen" +
+    " -Channel $(Select-First $Run.Channel (Get-Followed))" + $(if ($Run.From) { " -From $(Format-Quoted $Run.From)" }) +
+    $(if ($Run.Target) { " -Target $($Run.Target)" }) + $(if ($Run.NoModifyPath) { ' -NoModifyPath' })
+}
+
+# Whether an update has something to do. Nobody signs a channel's pointer, so only the user may choose an older
+# release. Reads the options in $Run, and $Run.Receipt.
+function Test-Newer($offered) {
+  $installed, $isSwitch = $Run.Receipt.version, ($Run.Channel -notin '', (Get-Followed))
+  if ($offered -eq $installed -and -not ($isSwitch -or $Run.Receipt.unfinished)) { return Write-Host "$Name $installed is up to date" }
+  if (-not (Test-Older $offered $installed)) { return $true }
+  $offer = "offers $Name $offered, which is older than the installed $installed.`n" +
+    "To accept that, run: & $(Format-Quoted (Join-Dir $LauncherFile)) -Version $offered" +
+    $(if ($Run.Channel) { " -Channel $($Run.Channel)" }) + $(if ($Run.From) { " -From $(Format-Quoted $Run.From)" })
+  if ($isSwitch) { throw "the channel $($Run.Channel) $offer" }
+  if ($Run.Receipt.channel -or $Run.Receipt.unfinished -or -not (Test-Prerelease $installed) -or (Test-Prerelease $offered)) {
+    throw "the channel went back: it $offer"
+  }
+  Write-Host "This prerelease is ahead of the channel latest, which $offer"
+  Write-Host "To follow another channel ($($Release.Channels -join ', ')), use -Channel."
+}
+
 # Runs the installer of the release asked for. Returns true if that is this script's own, which is then still
 # to be installed. Reads the options in $Run, $Run.Receipt and $Run.Lock.
 function Invoke-HandOver {
-  $candidates = if ($Run.From -and ($Run.Version -or -not $Run.Channel)) { $Run.From }
-    elseif ($Run.Version) { $Release.Urls.Replace('{version}', $Run.Version) }
-    else { $Release.ChannelUrl.Replace('{channel}', (Select-First $Run.Channel (Get-Followed))) }
   New-WorkFolder ([IO.Path]::GetTempPath()) TEMP
   if ($Run.Update) { Show-Withdrawal $Run.Receipt.version }
-  $installer = Invoke-FromAny $candidates Get-Installer
-  $offered, $installed = (Get-VersionOf $installer), $Run.Receipt.version
-  if (Test-Current $offered) { return Write-Host "$Name $installed is up to date" }
-  # Nobody signs a channel's pointer, so only the user may choose an older release.
-  if ($Run.Update -and -not $Run.Version -and (Test-Older $offered $installed)) {
-    throw ("the channel went back: it offers $Name $offered, which is older than the installed $installed.`n" +
-      "To accept that, run: & $(Format-Quoted (Join-Dir "$Name-update.cmd")) -Version $offered" +
-      $(if ($Run.Channel) { " -Channel $($Run.Channel)" }) + $(if ($Run.From) { " -From $(Format-Quoted $Run.From)" }))
+  $chosen, $pointer = $Run.Version, $null
+  if (-not $chosen) {
+    $pointer = $Release.ChannelUrl.Replace('{channel}', (Select-First $Run.Channel (Get-Followed)))
+    if ($Run.From -and -not $Run.Channel) { $pointer = $Run.From }
+    $chosen = Read-Offer $pointer
+    if ($Run.Update -and -not (Test-Newer $chosen)) { return }
   }
-  if ($offered -eq $Release.Version) { return $true }
+  if ($chosen -eq $Release.Version) { return $true }
+  $candidates = if ($Run.From) { $Run.From } else { $Release.Urls.Replace('{version}', $chosen) }
+  try { $installer = Invoke-FromAny $candidates { param($source) Get-Installer $source $chosen } }
+  catch {
+    # A cache may mix two releases at the pointer. Its files serve only if the release is not where this script expects it.
+    if ($Run.From -or -not $pointer -or [IO.File]::Exists("$($Run.Work)/SHA256SUMS")) { throw }
+    Write-Problem "error: $($_.Exception.Message.Split("`n")[0])"
+    $installer = Get-Installer $pointer $chosen
+  }
   $options = @{
-    Dir = $Run.Dir; From = $Run.From; Version = $offered; Channel = $Run.Channel
+    Dir = $Run.Dir; From = $Run.From; Version = $chosen; Channel = $Run.Channel
     Target = $Run.Target; Provenance = $Run.Provenance
   }
   $text, $backups = [IO.File]::ReadAllText($installer), @{}
   if ($Run.Lock) { $FolderLockedByCaller = $Run.Dir }
   try {
-    if ($text -notmatch '\n# protocol: ') { Initialize-FirstProtocol $offered $backups }
+    if ($text -notmatch '\n# protocol: ') { Initialize-FirstProtocol $chosen $backups }
     $script = [scriptblock]::Create($text)
     # A switch with a value would not survive the script's @args.
     $null = if ($Run.NoModifyPath) { & $script @options -NoModifyPath } else { & $script @options }
@@ -924,7 +1064,7 @@ function Invoke-HandOver {
 function Initialize-FirstProtocol($offered, $backups) {
   Show-Withdrawal $offered
   $Run.OldDigests = @(Get-OldDigests)
-  foreach ($file in @($LauncherFile) + $AllBuilds[0].Programs + $AllBuilds[0].Completions + $Run.Receipt.files) {
+  foreach ($file in @($LauncherFile) + @(Get-Commands $AllBuilds[0]) + $AllBuilds[0].Completions + $Run.Receipt.files) {
     $path = Join-Dir $file
     if (-not [IO.File]::Exists($path) -or -not (Test-UsersFile $path)) { continue }
     $backup = Get-NextBackup $path
@@ -938,7 +1078,7 @@ function Initialize-FirstProtocol($offered, $backups) {
 # Makes one short try, and none with -From. Nobody signs the answer, so it is only ever shown.
 # Reads $Run.From, $Run.Work and $Run.Timeout.
 function Show-Withdrawal($versionText) {
-  if ($Run.From -or -not $Release.WithdrawalsUrl) { return }
+  if ($Run.From) { return }
   $path = [IO.Path]::Combine($Run.Work, 'withdrawals')
   # For the functions called from here alone.
   $Run = @{ Timeout = [Math]::Min(5, [int] $Run.Timeout) }
@@ -970,8 +1110,10 @@ function Get-Release($source, $build) {
     Skip-Check signature 'you chose to skip it'
     Skip-Check provenance 'you chose to skip it'
   } else {
-    $null = Confirm-Signature $source $sums
-    $null = Confirm-Provenance $source $sums $Release.Version
+    $passed = (Confirm-Signature $source $sums), (Confirm-Provenance $source $sums $Release.Version $Release.Repository)
+    if ($passed -notcontains $true) {
+      Write-Problem "warning: $Name-update will need a verifier named above: it runs no installer that it cannot check"
+    }
   }
 }
 
@@ -986,7 +1128,7 @@ function Install-Release {
   Invoke-FromAny $candidates { param($source) Get-Release $source $build }
   $addsToPath = Test-AddsToPath
   Install-Files $build $addsToPath
-  Write-Host "Installed $($build.Programs -join ', ') in $($Run.Dir)"
+  Write-Host "Installed $((Get-Commands $build) -join ', ') in $($Run.Dir)"
   Add-ToPath $build $addsToPath
   foreach ($file in $build.Completions) {
     Write-Host "For tab completion, add this to your profile: . $(Format-Quoted (Join-Dir $file))"

@@ -42,13 +42,16 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=46dd0e0711c1a39380bf922a17d0991bf26aa6da54da7a9822b6e98b418179fc
+SCRIPT_DIGEST=1d27b355be12e9cf38590e6434d6356a85c0a7735f92e0e7c04104150114dee1
 
-# Who may sign: any one of these keys, and this workflow on this ref.
-KEY_IDS='21af110aa3ea3b97'
+# This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
 WORKFLOW='.github/workflows/release.yml'
 REF_PATTERN='refs/tags/v{version}'
 ISSUER='https://token.actions.githubusercontent.com'
+ROOT_DIGEST=ca3d163bab055381827226140568f3bef7eaac187cebd76878e0b63e9e442356
+
+# Any one of these keys must sign.
+KEY_IDS='21af110aa3ea3b97'
 
 # public_key ID: prints it.
 public_key() {
@@ -66,10 +69,9 @@ linux-x64-musl
 macos-arm64
 macos-x64'
 
-# load_build TARGET: sets "the build": programs, extras (as PATH-IN-ARCHIVE:PATH-IN-SHARE), archive,
-# and the variables that start with build_ and archive_.
+# load_build TARGET: sets "the build": the variables below, and programs to the names of the members.
+# Members are PATH-IN-ARCHIVE:DIGEST, and extras PATH-IN-ARCHIVE:PATH-IN-SHARE.
 load_build() {
-  programs='hello'
   extras='man/hello.1:man/man1/hello.1
 completions/hello.bash:bash-completion/completions/hello
 completions/_hello:zsh/site-functions/_hello
@@ -77,31 +79,38 @@ completions/hello.fish:fish/vendor_completions.d/hello.fish'
   case $1 in
     'linux-arm64')
       build_os='linux' build_cpu='arm64' build_libc='glibc' build_min_glibc='2.28'
-      archive='hello-linux-arm64.tar.gz' archive_format='tar.gz' archive_folder=''
-      archive_size=10263 archive_digest=d2c3e60e0b724acd465ef4c3376ea61d4527dd8feae996adc610bcafc56b19e9
+      archive='hello-linux-arm64.tar.gz' archive_folder='' archive_size=10263
+      archive_digest=dd26b34a81544ad84e1dac82f1ae4805e14dd179c5d39da5a48ed6d6091803e5
+      members='hello:086301af54dd7d79eeff40bd5fb658b95d3b87762d996a9fef4f81f77036db8b'
       ;;
     'linux-x64')
       build_os='linux' build_cpu='x64' build_libc='glibc' build_min_glibc='2.28'
-      archive='hello-linux-x64.tar.gz' archive_format='tar.gz' archive_folder=''
-      archive_size=10263 archive_digest=8993f875a85a4a30ed8cc6e6b7345fc2badb1a158175e781ba41f27ce1622327
+      archive='hello-linux-x64.tar.gz' archive_folder='' archive_size=10263
+      archive_digest=df93cbac247fd6f43e0ac17c041ce90a0adf11b577fcbe594f12894b72fe3d47
+      members='hello:46c611cff5f7ef33482bb893ea19cc8b31bb8ebf2637dd3456f70703d471b36e'
       ;;
     'linux-x64-musl')
       build_os='linux' build_cpu='x64' build_libc='' build_min_glibc=''
-      archive='hello-linux-x64-musl.tar.gz' archive_format='tar.gz' archive_folder=''
-      archive_size=10263 archive_digest=6eec6ed02f6c8696b083db4882a0b1d4a5612b601b961f175c799ad7b42d2f7c
+      archive='hello-linux-x64-musl.tar.gz' archive_folder='' archive_size=10263
+      archive_digest=210c68a575b4a6744b50863bc77049dfcb034ae2536e479efb25b974f44bf8f1
+      members='hello:1118cd5afe16ca1204c80462b064f7fc289344937b80b9e1cfa2f584d4b8270c'
       ;;
     'macos-arm64')
       build_os='macos' build_cpu='arm64' build_libc='' build_min_glibc=''
-      archive='hello-macos-arm64.tar.gz' archive_format='tar.gz' archive_folder=''
-      archive_size=10263 archive_digest=3790529ef855f39a9cdad33e262f14fa87fae6b41494555b04a3738601d8121c
+      archive='hello-macos-arm64.tar.gz' archive_folder='' archive_size=10263
+      archive_digest=2e0ff4d0f24d07c88cdb5a3e4433e3a9226b049d6a66e63ddf2150cfaacc8fc7
+      members='hello:b1d819d2b5744bfea4b846d13224d6c78a6b35868e2d2637b1eb65018f863ecb'
       ;;
     'macos-x64')
       build_os='macos' build_cpu='x64' build_libc='' build_min_glibc=''
-      archive='hello-macos-x64.tar.gz' archive_format='tar.gz' archive_folder=''
-      archive_size=10263 archive_digest=e261540d94af2f00cade1fb243b4b220e57f532da6b0bc0026c232ec77c4fba3
+      archive='hello-macos-x64.tar.gz' archive_folder='' archive_size=10263
+      archive_digest=c42bb23243e18fccb011cca38048633fa053d1d4ab1fe386f65670a4c15a5340
+      members='hello:a39c4811c26260228a49c05780978b22f2e9f6c7fb26d127fa9043bc5af94841'
       ;;
     *) return 1 ;;
   esac
+  programs=''
+  for member in $members; do member=${member%:*} && programs=${programs:+$programs$NEWLINE}${member##*/}; done
 }
 
 # ---- Options
@@ -122,7 +131,7 @@ show_help() {
 
 Channels: $(commas "$CHANNELS")
 Targets:  $(commas "$TARGETS")
-HELLO_TRUSTED_ROOT names a Sigstore trusted root, to check provenance offline.
+HELLO_TRUSTED_ROOT names a Sigstore trusted root to use in place of the release's.
 HELLO_TIMEOUT is the seconds that a download may stall (default: 15).
 
 Examples:
@@ -141,7 +150,6 @@ read_options() {
   wanted_channel=${HELLO_CHANNEL:-}
   wanted_target=${HELLO_TARGET:-}
   provenance=${HELLO_PROVENANCE:-}
-  trusted_root=${HELLO_TRUSTED_ROOT:-}
   timeout=${HELLO_TIMEOUT:-15}
   case ${HELLO_NO_MODIFY_PATH:-} in '' | 0 | false) modify_path='' ;; *) modify_path=no ;; esac
   if [ "${INVOKED_AS##*/}" = "$UPDATER" ]; then action=update dir=$(dirname -- "$INVOKED_AS"); fi
@@ -164,6 +172,7 @@ read_options() {
   case $provenance in '' | auto | require | skip) ;; *) misuse '--provenance takes auto, require or skip' ;; esac
   case $timeout in 0* | *[!0-9]*) misuse 'HELLO_TIMEOUT takes a number of seconds' ;; esac
   case $dir$from in *"$NEWLINE"*) misuse "a folder's name cannot hold a line break" ;; esac
+  trusted_root=${HELLO_TRUSTED_ROOT:-}
   [ -z "$trusted_root" ] || [ -f "$trusted_root" ] || misuse "HELLO_TRUSTED_ROOT: there is no file $trusted_root"
   case $from in
     '') ;;
@@ -203,25 +212,36 @@ exists() { [ -e "$1" ] || [ -L "$1" ]; }
 # shellcheck disable=SC3013 # every shell has -ef
 is_same() { [ "$1" -ef "$2" ]; }
 for_version() { say "$1" | sed "s/{version}/$2/g"; }
-is_version() { case $1 in '' | [!0-9]* | *[!0-9a-z.-]* | *..*) return 1 ;; esac; }
+is_version() { case $1 in '' | [!0-9]* | *[!0-9A-Za-z.+-]* | *..*) return 1 ;; esac; }
+first_bytes() { head -c "$1"; }
 
 # Keeps only plain ASCII of its input, so that a server's text cannot steer the terminal.
 printable() { tr -cd '\n -~'; }
 
 # Should expr itself fail, the answer is yes, which is the one that refuses.
-is_older() { ! expr "v$(sortable "$1")" \>= "v$(sortable "$2")" >/dev/null; }
+is_older() { ! expr "v$(sortable "$1" | tr ' ' 0)" \>= "v$(sortable "$2" | tr ' ' 0)" >/dev/null; }
 
-# Pads a version so that text order is version order.
+# Spells a version so that text order is version order: dev, other labels by the alphabet, the release, post.
 sortable() (
-  numbers=${1%%[!0-9.]*}
-  suffix=${1#"$numbers"}
-  case $suffix in *dev*) phase=0 ;; *rc*) phase=3 ;; *b*) phase=2 ;; *a*) phase=1 ;; *) phase=4 ;; esac
-  numbers=${numbers%.}.
+  version=$(say "${1%%+*}" | tr '[:upper:]' '[:lower:]')
+  numbers=${version%%[!0-9.]*}
+  suffix=${version#"$numbers"} numbers=${numbers%.}.
   for _ in 1 2 3 4 5 6 7 8; do
     printf '%18s' "${numbers%%.*}"
     numbers=${numbers#*.}
-  done | tr ' ' 0
-  printf '%s%18s' "$phase" "${suffix##*[!0-9]}" | tr ' ' 0
+  done
+  [ -n "$suffix" ] || { printf 4; exit; }
+  IFS=. && set --
+  for field in ${suffix#-}; do
+    label=${field%%[!a-z]*}
+    case $label:${field#"$label"} in :* | *: | *:*[!0-9]*) set -- "$@" "$field" ;; *) set -- "$@" "$label" "${field#"$label"}" ;; esac
+  done
+  [ $# != 1 ] || set -- "$1" 0
+  case $1 in a) shift && set -- alpha "$@" ;; b) shift && set -- beta "$@" ;; esac
+  for field; do
+    case $field in dev) printf 0 ;; post) printf 5 ;; *[!0-9]*) printf '3%s!' "$field" ;; *) printf '2%18s' "$field" ;; esac
+  done
+  printf 1
 )
 
 # ---- Which build fits this machine
@@ -234,7 +254,6 @@ choose_build() {
     return
   fi
   detect_platform
-  too_new=''
   for cpu in $usable_cpus; do
     for chosen_target in $TARGETS; do
       load_build "$chosen_target"
@@ -245,47 +264,32 @@ choose_build() {
 There are builds for $(commas "$TARGETS"); --target picks one."
 }
 
-# Reads libc, glibc_version, chosen_target and the build. Sets too_new, a remark for a refusal.
-libc_fits() {
-  [ -z "$build_libc" ] || [ "$build_libc" = "$libc" ] || return 1
-  if [ -n "$build_min_glibc" ] && is_older "$glibc_version" "$build_min_glibc"; then
-    too_new=" ($chosen_target needs glibc $build_min_glibc)"
-    return 1
-  fi
-}
-
-# Sets os, usable_cpus (the best first), libc and glibc_version.
+# Sets os, and usable_cpus to those whose programs run here, the best first.
 detect_platform() {
-  libc='' glibc_version=''
-  os=$(uname -s) usable_cpus=$(uname -m)
-  case $usable_cpus in
+  os=$(uname -s) cpu=$(uname -m)
+  libc='' glibc_version='' too_new=''
+  case $os in
+    Linux) os=linux; detect_linux ;;
+    Darwin) os=macos ;;
+    MINGW* | MSYS* | CYGWIN*) fail "on Windows, run this in PowerShell: irm $(own_url "$VERSION")/install.ps1 | iex" ;;
+  esac
+  case $cpu in
     x86_64 | amd64) usable_cpus=x64 ;;
     aarch64) usable_cpus=arm64 ;;
-    i?86) usable_cpus=x86 ;;
-    armv7* | armv8l) usable_cpus=armv7 ;;
+    *) usable_cpus=$cpu ;;
   esac
-  case $os in
-    Darwin) os=macos; detect_mac ;;
-    Linux) os=linux; detect_linux ;;
-    MINGW* | MSYS* | CYGWIN*) fail "on Windows, run this in PowerShell: irm $(own_url "$VERSION")/install.ps1 | iex" ;;
-    *) os=$(say "$os" | tr '[:upper:]' '[:lower:]') ;;
-  esac
-}
-
-# Reads and adds to usable_cpus.
-detect_mac() {
+  [ "$os" = macos ] || return 0
   # Under Rosetta, uname says Intel.
   if [ "$(PATH=$PATH:/usr/sbin sysctl -n hw.optional.arm64 2>/dev/null)" = 1 ]; then usable_cpus=arm64; fi
   usable_cpus=$usable_cpus${NEWLINE}universal
   if arch -x86_64 /usr/bin/true 2>/dev/null; then usable_cpus=$usable_cpus${NEWLINE}x64; fi
 }
 
-# Reads and corrects usable_cpus. Sets libc and glibc_version.
+# Corrects cpu. Sets libc and glibc_version.
 detect_linux() {
   # A 64-bit kernel may run a 32-bit system. An ELF file's fifth byte is 1 if it is 32-bit.
-  case $usable_cpus:$(getconf LONG_BIT 2>/dev/null || od -An -tx1 -j4 -N1 /bin/sh 2>/dev/null) in
-    x64:32 | x64:*01) usable_cpus=x86 ;;
-    arm64:32 | arm64:*01) usable_cpus=armv7 ;;
+  case $(getconf LONG_BIT 2>/dev/null || od -An -tx1 -j4 -N1 /bin/sh 2>/dev/null) in
+    32 | *01) case $cpu in x86_64) cpu=i686 ;; aarch64) cpu=armv7 ;; *64) cpu=${cpu%64} ;; esac ;;
   esac
   case $(ldd --version 2>&1) in *musl*) libc=musl; return ;; esac
   # Without getconf, ask the library itself: run as a program, it prints its version.
@@ -295,6 +299,15 @@ detect_linux() {
   )
   glibc_version=${glibc_version#glibc }
   libc=${glibc_version:+glibc}
+}
+
+# Reads libc, glibc_version, chosen_target and the build. Sets too_new, a remark for a refusal.
+libc_fits() {
+  [ -z "$build_libc" ] || [ "$build_libc" = "$libc" ] || return 1
+  if [ -n "$build_min_glibc" ] && is_older "$glibc_version" "$build_min_glibc"; then
+    too_new=" ($chosen_target needs glibc $build_min_glibc)"
+    return 1
+  fi
 }
 
 # ---- Downloads
@@ -323,7 +336,7 @@ from_any() {
 fetch() {
   case $source in
     *://*) download "${source%/}/$1" "$work/$1" $(($2 + 1)) 3 || return 1 ;;
-    *) problem=$({ head -c $(($2 + 1)) <"$source/$1" >"$work/$1"; } 2>&1) || { problem=${problem##*: }; return 1; } ;;
+    *) problem=$({ first_bytes $(($2 + 1)) <"$source/$1" >"$work/$1"; } 2>&1) || { problem=${problem##*: }; return 1; } ;;
   esac
   problem="it is larger than $2 bytes"
   [ $(($(wc -c <"$work/$1"))) -le "$2" ]
@@ -334,19 +347,19 @@ need() { fetch "$1" "$2" || fail "cannot get ${source%/}/$1: $problem"; }
 
 # download URL FILE LIMIT TRIES: follows redirects itself, so as to judge each one. Sets address and problem.
 download() {
-  have curl || have wget || fail 'neither curl nor wget is installed; install one, or use --from with a folder'
-  address=$1 failures=0
+  address=$1 failures=0 problem='neither curl nor wget is installed; install one, or use --from with a folder'
+  have curl || have wget || return 1
   for _ in 1 2 3 4 5 6 7 8 9 10; do
     code='' cause='' broke_off=''
     # shellcheck disable=SC2094 # request only watches the file's size
-    for line in $({ { request "$address" "$2" || echo FAILED >&2; } | head -c "$3" >"$2" || echo FAILED; } 2>&1); do
+    for line in $({ { request "$address" "$2" || echo FAILED >&2; } | first_bytes "$3" >"$2" || echo FAILED; } 2>&1); do
       read_reply "${line%"$RETURN"}" || return 1
     done
     case $code in
       30[12378]) problem='too many redirects'; continue ;;
       200)
         # A file that was cut off at the limit is for the caller to refuse.
-        if [ -z "$broke_off" ] || [ $(($(wc -c <"$2"))) = "$3" ]; then return; fi
+        if [ -z "$broke_off" ] || [ $(($(wc -c <"$2"))) -ge "$3" ]; then return; fi
         problem="the download broke off${cause:+ ($cause)}"
         ;;
       '') problem="no answer${cause:+ ($cause)}" ;;
@@ -371,38 +384,57 @@ read_reply() {
 }
 
 # request URL FILE: writes the body to stdout, as a confined curl cannot write files, and the headers to
-# stderr. Gives up when less than 100 bytes a second reach the file. Reads timeout.
+# stderr. Gives up when less than 100 bytes a second reach the file. Reads work and timeout.
 request() {
   if have curl; then
-    curl --silent --show-error --globoff --no-location --verbose \
-      --connect-timeout "$timeout" --speed-time "$timeout" --speed-limit 100 "$1"
-    return
-  fi
-  if wget --version >/dev/null 2>&1; then
-    https_proxy=${https_proxy:-${HTTPS_PROXY:-}} wget -S -T "$timeout" -O - --tries=1 --max-redirect=0 --progress=dot:giga "$1" &
+    curl --disable --config - --silent --show-error --globoff --verbose \
+      --connect-timeout "$timeout" --speed-time "$timeout" --speed-limit 100 "$1" <<SETTINGS
+$(curl_settings)
+SETTINGS
+  elif wget --version >/dev/null 2>&1; then
+    export https_proxy="${https_proxy:-${HTTPS_PROXY:-}}"
+    wget_settings >"$work/wgetrc"
+    watched "$2" "$timeout" wget --config="$work/wgetrc" -S -T "$timeout" -O - --tries=1 --max-redirect=0 --progress=dot:giga "$1"
   else
     # BusyBox cannot be kept from following redirects. They are judged afterwards, before any byte is used.
-    wget -q -S -O - "$1" &
+    watched "$2" "$timeout" wget -q -S -O - "$1"
   fi
-  wget_id=$!
-  (exec >/dev/null 2>&1 && stop_if_slow "$wget_id" "$2") &
-  wait "$wget_id"
-  wget_status=$?
-  kill $!
-  [ "$wget_status" -le 128 ] || say 'wget: too slow' >&2
-  return "$wget_status"
 }
 
-# stop_if_slow PID FILE: ends the process when the file all but stops growing, since wget has no such
-# option. Reads timeout.
-stop_if_slow() {
-  since=$(date +%s) size_then=0
-  while sleep 1 && kill -0 "$1" && now=$(date +%s); do
-    [ $((now - since)) -gt "$timeout" ] || continue
-    size_now=$(wc -c <"$2")
-    [ $((size_now - size_then)) -ge $((100 * timeout)) ] || kill "$1"
-    since=$now size_then=$size_now
+# These two print the user's settings for proxies, certificates and the network. Others may change what is saved.
+curl_settings() {
+  for file in "${CURL_HOME:-}/.curlrc" "${XDG_CONFIG_HOME:-}/curlrc" "${XDG_CONFIG_HOME:-}/.curlrc" "${HOME:-}/.curlrc" "${HOME:-}/.config/curlrc"; do
+    [ -f "$file" ] || continue
+    grep -aE '^[[:space:]]*(-[xUE]|-[46kn][[:space:]]*$|(--)?((pre|no)?proxy|socks|ca|cert|crl|key|pass|pinned|insecure|ssl|tls|ciphers|netrc|ipv|interface|resolve|connect-to|dns|doh|http1))' "$file"
+    return
   done
+}
+wget_settings() {
+  grep -ahisE '^[[:space:]]*((https?|no|use)?[-_]?proxy|ca[-_]?(cert|dir)|(check[-_]?)?cert|crl|private|pinned|secure|ciphers|netrc|inet|prefer|bind|dns)' \
+    "${SYSTEM_WGETRC:-/etc/wgetrc}" /usr/local/etc/wgetrc "${WGETRC:-${HOME:-}/.wgetrc}"
+}
+
+# watched FILE SECONDS COMMAND...: ends the command when the file all but stops growing for that long.
+# Its status is then above 128.
+watched() {
+  growing=$1 patience=$2 && shift 2
+  "$@" </dev/null &
+  watched_id=$!
+  (
+    exec >/dev/null 2>&1
+    since=$(date +%s) size_then=0
+    while sleep 1 && kill -0 "$watched_id" && now=$(date +%s); do
+      [ $((now - since)) -gt "$patience" ] || continue
+      size_now=$(wc -c <"$growing")
+      [ $((size_now - size_then)) -ge $((100 * patience)) ] || kill -s KILL "$watched_id"
+      since=$now size_then=$size_now
+    done
+  ) &
+  wait "$watched_id"
+  watched_status=$?
+  kill $!
+  [ "$watched_status" -le 128 ] || say "${1##*/}: too slow" >&2
+  return "$watched_status"
 }
 
 # redirect LOCATION: fails if it leads to plain HTTP. Reads and sets address. Sets problem.
@@ -450,7 +482,6 @@ unchecked() {
 
 # Ends the script unless a trusted key signed SHA256SUMS, or nothing can check that. Reads source.
 check_signature() {
-  if [ -z "$KEY_IDS" ]; then report signature 'not checked: this project does not sign with a key'; return; fi
   if ! have openssl; then unchecked signature 'openssl is not installed'; return; fi
   need SHA256SUMS.sig "$SMALL_FILE"
   for key in $KEY_IDS; do
@@ -470,70 +501,122 @@ signed_by() {
     passed=yes && report signature "verified with key $1"
 }
 
-# check_provenance VERSION: ends the script unless the trusted workflow attested SHA256SUMS, or nothing can
-# check that. Reads source and work. Sets bundle, owner_and_name and signed_ref, and passed if it holds.
+# ---- Keyless provenance
+
+# check_provenance VERSION REPOSITORY: ends the script unless the trusted workflow attested SHA256SUMS, or nothing
+# can check that. Reads source, work and trusted_root. Sets "the claim": bundle, signer, signed_ref, identity and
+# root. Sets passed if it holds.
 check_provenance() {
-  verifier=$(find_verifier)
+  verifier=$(find_verifier 2.68 2.4.1)
   if [ -z "$verifier" ]; then unchecked provenance 'it takes a recent gh, cosign or relkit'; return; fi
   need provenance.sigstore.json "$SMALL_FILE"
-  bundle=$work/provenance.sigstore.json owner_and_name=${REPOSITORY#*://*/} signed_ref=$(for_version "$REF_PATTERN" "$1")
-  if ! "verify_with_$verifier" >"$work/verifier.log" 2>&1 </dev/null; then
+  bundle=$work/provenance.sigstore.json signer=$2 signed_ref=$(for_version "$REF_PATTERN" "$1")
+  identity=$signer/$WORKFLOW@$signed_ref root=$trusted_root has_other_root='' verdict=1
+  # An entry of this version is in Rekor v2.
+  if grep -qE '"version": *"0\.0\.2"' "$bundle"; then verifier=$(find_verifier 2.83 2.6); fi
+  if [ -z "$verifier" ]; then unchecked provenance 'this release takes gh 2.83, cosign 2.6 or relkit'; return; fi
+  [ -n "$root" ] || find_root "$1"
+  if [ -n "$root" ]; then "verify_with_$verifier"; verdict=$?; fi
+  # Sigstore may have changed its keys. The verifier then asks Sigstore itself, as no release may vouch for its own root.
+  if [ "$verdict" != 0 ] && [ -n "$has_other_root" ]; then
+    download 'https://tuf-repo-cdn.sigstore.dev/timestamp.json' "$work/timestamp" "$SMALL_FILE" 1 ||
+      { unchecked provenance "it takes another trusted root than this installer's, and Sigstore is out of reach"; return; }
+    root=''
+    "verify_with_$verifier"; verdict=$?
+  fi
+  if [ "$verdict" -gt 128 ]; then unchecked provenance "$verifier did not finish"; return; fi
+  if [ "$verdict" != 0 ]; then
     tail -n 8 "$work/verifier.log" | printable | sed '/^$/d; s/^/    /' >&2
-    fail "$verifier did not accept the provenance from $source as that of $WORKFLOW on $signed_ref.
-If this machine is offline, set HELLO_TRUSTED_ROOT to a Sigstore trusted root."
+    fail "$verifier did not accept the provenance from $source as that of $WORKFLOW on $signed_ref"
   fi
   passed=yes
   report provenance "verified by $verifier: $WORKFLOW on $signed_ref"
 }
 
-# Prints the first verifier on this machine. Older versions, and other programs of the same name, lack these options.
+# find_root VERSION: gets the root that this script names, and never uses another release's.
+# Reads source and work. Sets root if it is to be had, and has_other_root if the release has not this one.
+find_root() {
+  if [ "$1" = "$VERSION" ] && [ -n "$ROOT_DIGEST" ]; then
+    need trusted_root.json "$SMALL_FILE"
+    is_own_root || fail "checksum mismatch: trusted_root.json from $source is not the file that was released"
+  elif ! { fetch trusted_root.json "$SMALL_FILE" && is_own_root; }; then
+    has_other_root=yes
+    download "$(own_url "$VERSION")/trusted_root.json" "$work/trusted_root.json" "$SMALL_FILE" 1 && is_own_root || return 0
+  fi
+  root=$work/trusted_root.json
+}
+
+is_own_root() { [ "$(sha256_of <"$work/trusted_root.json")" = "${ROOT_DIGEST:-none}" ]; }
+
+# Prints the repository whose workflow must have signed the installer in work. That may name another than this
+# script does, if GitHub sends the one name on to the other.
+signing_repository() {
+  named=$(sed -n '2s/.* //p; 4s/^# moved to: //p' "$work/install.sh" | tail -n 1)
+  if [ "$named" = "$REPOSITORY" ] || leads_to "$REPOSITORY" "$named"; then say "$named"; return; fi
+  say "$REPOSITORY"
+}
+
+leads_to() { download "$1" "$work/page" 1 1; [ "$address" = "$2" ]; }
+
+# find_verifier GH-VERSION COSIGN-VERSION: prints the first verifier that is at least that recent.
 find_verifier() {
-  if gh attestation verify --help 2>&1 | grep -q -e --source-ref; then echo gh; return; fi
-  if cosign verify-blob-attestation --help 2>&1 | grep -q -e --trusted-root; then echo cosign; return; fi
-  if relkit verify --help 2>&1 | grep -q -e --signer-workflow; then echo relkit; fi
+  if offers --source-ref gh attestation verify && is_recent "$1" gh --version; then echo gh; return; fi
+  if offers --trusted-root cosign verify-blob-attestation && is_recent "$2" cosign version; then echo cosign; return; fi
+  if offers --signer-workflow relkit verify; then echo relkit; fi
 }
 
-# Prints the roots in trusted_root, one a line, as gh reads them. cosign reads only one, and gh puts Sigstore's own first.
-roots() {
-  case $(head -n 1 <"$trusted_root") in *'}'*) cat ;; *) tr -d '\r\n' ;; esac <"$trusted_root" | grep -o '{.*}'
+# offers OPTION COMMAND...: whether its help lists the option. Another program of the same name does not.
+offers() { option=$1 && shift && have "$1" && { run_verifier "$@" --help; grep -q -e "$option" "$work/verifier.log"; }; }
+
+# is_recent VERSION COMMAND...: a build that names no version counts as recent.
+is_recent() {
+  oldest=$1 && shift && run_verifier "$@"
+  found=$(sed -nE 's/^(gh version|GitVersion:) +v?([0-9.]+).*/\2/p' "$work/verifier.log")
+  [ -z "$found" ] || ! is_older "$found" "$oldest"
 }
 
-# Reads work, bundle, owner_and_name, signed_ref and trusted_root.
+# run_verifier COMMAND...: gives it four times a download's time. Reads work and timeout.
+run_verifier() { watched /dev/null $((4 * timeout)) "$@" >"$work/verifier.log" 2>&1; }
+
+# Prints the roots in root, one a line, as gh reads them. cosign reads only one, and gh puts Sigstore's own first.
+roots() { case $(head -n 1 <"$root") in *'}'*) cat ;; *) tr -d '\r\n' ;; esac <"$root" | grep -o '{.*}'; }
+
+# Each of these reads work and the claim.
 verify_with_gh() {
-  [ -z "$trusted_root" ] || { roots >"$work/roots"; set -- --custom-trusted-root "$work/roots"; }
-  gh attestation verify "$work/SHA256SUMS" --bundle "$bundle" --hostname github.com --repo "$owner_and_name" \
-    --cert-identity "$REPOSITORY/$WORKFLOW@$signed_ref" --source-ref "$signed_ref" --cert-oidc-issuer "$ISSUER" "$@"
+  [ -z "$root" ] || { roots >"$work/roots"; set -- --custom-trusted-root "$work/roots"; }
+  run_verifier gh attestation verify "$work/SHA256SUMS" --bundle "$bundle" --hostname github.com --repo "${signer#*://*/}" \
+    --cert-identity "$identity" --source-ref "$signed_ref" --cert-oidc-issuer "$ISSUER" "$@"
 }
 
-# Reads work, bundle, owner_and_name, signed_ref and trusted_root.
 verify_with_cosign() {
-  [ -z "$trusted_root" ] || { roots | head -n 1 >"$work/roots"; set -- --trusted-root "$work/roots"; }
-  if grep -q signedTimestamp "$bundle"; then set -- "$@" --use-signed-timestamps; fi
-  cosign verify-blob-attestation --bundle "$bundle" --new-bundle-format --type slsaprovenance1 \
-    --certificate-identity "$REPOSITORY/$WORKFLOW@$signed_ref" --certificate-oidc-issuer "$ISSUER" \
-    --certificate-github-workflow-repository "$owner_and_name" --certificate-github-workflow-ref "$signed_ref" "$@" "$work/SHA256SUMS" &&
-    is_slsa_provenance
-}
-
-# cosign accepts any kind of statement, whatever --type says. Reads bundle.
-is_slsa_provenance() {
+  [ -z "$root" ] || { roots | head -n 1 >"$work/roots"; set -- --trusted-root "$work/roots"; }
+  # A later cosign may do without these options.
+  run_verifier cosign verify-blob-attestation --help
+  for option in --new-bundle-format --type=slsaprovenance1 $(grep -q signedTimestamp "$bundle" && say --use-signed-timestamps); do
+    if grep -qE -e "^ *(-., )?${option%=*}([ =]|\$)" "$work/verifier.log"; then set -- "$@" "$option"; fi
+  done
+  run_verifier cosign verify-blob-attestation --bundle "$bundle" --certificate-identity "$identity" \
+    --certificate-oidc-issuer "$ISSUER" --certificate-github-workflow-repository "${signer#*://*/}" \
+    --certificate-github-workflow-ref "$signed_ref" "$@" "$work/SHA256SUMS" || return
+  # cosign accepts any kind of statement, whatever --type says.
   payload=$(tr -d ' \t\r\n' <"$bundle" | grep -ao '[{,]"payload":"[^"]*' | tr -d '\134')
   kinds=$(say "${payload##*\"}" | if have openssl; then openssl base64 -d -A; else base64 -d; fi |
     tr -d ' \t\r\n' | grep -ao '"predicateType":"[^"]*"')
-  [ "$kinds" = '"predicateType":"https://slsa.dev/provenance/v1"' ] || { say 'the statement is not SLSA provenance'; return 1; }
+  [ "$kinds" = '"predicateType":"https://slsa.dev/provenance/v1"' ] && return
+  say 'the statement is not SLSA provenance' >"$work/verifier.log"
+  return 1
 }
 
-# Reads work, bundle, signed_ref and trusted_root.
 verify_with_relkit() {
-  [ -z "$trusted_root" ] || set -- --trusted-root "$trusted_root"
-  relkit verify "sha256:$(sha256_of <"$work/SHA256SUMS")" --bundle "$bundle" --repo "$REPOSITORY" \
-    --signer-workflow "$REPOSITORY/$WORKFLOW@$signed_ref" --source-ref "$signed_ref" --issuer "$ISSUER" "$@"
+  [ -z "$root" ] || set -- --trusted-root "$root"
+  run_verifier relkit verify "sha256:$(sha256_of <"$work/SHA256SUMS")" --bundle "$bundle" --repo "$signer" \
+    --signer-workflow "$identity" --source-ref "$signed_ref" --issuer "$ISSUER" "$@"
 }
 
 # ---- The folder, and one run at a time in it
 
 # Makes dir absolute and plain. Under sudo, the caller's home is left alone.
-# Reads action. Sets dir, receipt and home.
+# Reads action. Sets dir, receipt, store and home.
 choose_folder() {
   home=${HOME:-}
   # shellcheck disable=SC3067 # every shell has -O
@@ -563,7 +646,7 @@ choose_folder() {
       *) break ;;
     esac
   done
-  receipt=$dir/.$NAME-receipt
+  receipt=$dir/.$NAME-receipt store=$dir/.$NAME-files
 }
 
 # Waits until no other run uses dir, then reads the receipt. A run puts down a file of its own and only
@@ -738,17 +821,17 @@ take_back() {
 
 # ---- Installing and removing files
 
-# Unpacks the archive. Reads work, dir and the build. Sets stage, the folder that holds the programs.
+# Unpacks the archive. Reads work and the build. Sets tree to its files, and stage to a folder for what goes into dir.
 unpack() {
-  stage=$work/files/$archive_folder
-  mkdir "$work/files" "$work/old" && case $archive_format in
-    zip) unzip -q "$work/$archive" -d "$work/files" ;;
-    *) (cd "$work/files" && tar -xzof -) <"$work/$archive" ;;
-  esac
+  tree=$work/files${archive_folder:+/$archive_folder} stage=$work/stage
+  mkdir "$work/files" "$stage" "$work/old" && (
+    cd "$work/files" || exit
+    tar -xzof - <"../$archive"
+  )
 }
 
 # Writes every file on its destination's disk, and only then renames any into place.
-# Reads work, stage, dir, receipt and old_files. Empties made_folders, which the receipt now lists.
+# Reads work, dir, receipt, store and old_files. Empties made_folders, which the receipt now lists.
 place_files() {
   load_old_files
   stage_programs
@@ -762,24 +845,28 @@ place_files() {
     { back_up "$file" && mv -f -- "$(beside "$file" "$NAME-new")" "$file"; } || warn "cannot write $file"
   done
   for file in $old_files; do is_placed "$file" || take_back "$file"; done
+  [ ! -d "$store" ] || rm -rf -- "$store"
   mv -f -- "$work/finished" "$receipt" || fail "cannot write $receipt"
 }
 
 # Readies the programs and this script, which never replaces a later release's.
-# Reads work, stage, dir and programs. Sets staged_programs, placed_files and new_digests.
+# Reads work, tree, stage, dir and the build. Sets staged_programs, placed_files and new_digests.
 stage_programs() {
-  staged_programs=$programs placed_files=./$UPDATER new_digests=''
+  staged_programs=$programs placed_files=./$UPDATER
   kept_version=$(version_of "$dir/$UPDATER")
   if [ -n "$kept_version" ] && is_older "$VERSION" "$kept_version" && ! is_users "$dir/$UPDATER"; then
     new_digests=$(sha256_of <"$dir/$UPDATER")
   else
-    mv -f -- "$work/install.sh" "$stage/$UPDATER"
-    staged_programs=$UPDATER$NEWLINE$programs
+    { [ ! -d "$dir/$UPDATER" ] && chmod 755 "$work/install.sh" && mv -- "$work/install.sh" "$stage/$UPDATER"; } ||
+      fail "cannot write $dir/$UPDATER"
+    staged_programs=$UPDATER$NEWLINE$programs new_digests=$(sha256_of <"$stage/$UPDATER")
   fi
-  for program in $programs; do placed_files=$placed_files$NEWLINE./$program; done
-  for program in $staged_programs; do
-    if [ -d "$dir/$program" ] || ! chmod 755 "$stage/$program"; then fail "cannot write $dir/$program"; fi
-    new_digests=$new_digests$NEWLINE$(sha256_of <"$stage/$program")
+  for member in $members; do
+    file=$tree/${member%:*} digest=${member#*:}
+    program=${file##*/}
+    { [ ! -d "$dir/$program" ] && chmod 755 "$file" && duplicate "$file" "$stage/$program"; } || fail "cannot write $dir/$program"
+    placed_files=$placed_files$NEWLINE./$program
+    new_digests=$new_digests$NEWLINE${digest:-$(sha256_of <"$file")}
   done
 }
 
@@ -791,7 +878,7 @@ choose_share() {
 }
 
 # Copies each man page and completion to a draft beside its place.
-# Reads stage and extras. Sets staged_extras. Adds to drafts, placed_files and new_digests.
+# Reads tree and extras. Sets staged_extras. Adds to drafts, placed_files and new_digests.
 stage_extras() {
   staged_extras=''
   choose_share
@@ -799,7 +886,7 @@ stage_extras() {
     file=$share/${extra#*:} && draft=$(beside "$file" "$NAME-new")
     drafts=$drafts$NEWLINE$draft
     if { [ ! -d "$file" ] && make_folder "${file%/*}" && rm -f -- "$draft" &&
-      cp -- "$stage/${extra%:*}" "$draft" && chmod 644 "$draft"; } 2>/dev/null; then
+      cp -- "$tree/${extra%:*}" "$draft" && chmod 644 "$draft"; } 2>/dev/null; then
       staged_extras=$staged_extras$NEWLINE$file
       placed_files=$placed_files$NEWLINE$file
       new_digests=$new_digests$NEWLINE$(sha256_of <"$draft")
@@ -832,7 +919,7 @@ switch_programs() {
 is_placed() (cd -- "$dir" && for placed in $placed_files; do is_same "$1" "$placed" && exit 0; done)
 
 # The updater and the receipt go last, so an uninstall that was stopped can be run again.
-# Reads dir, receipt, old_files and made_folders. Adds to drafts.
+# Reads dir, receipt, store, old_files and made_folders. Adds to drafts.
 uninstall() {
   installed_version=$(recorded version) old_folders=$(recorded folder)
   load_old_files
@@ -842,6 +929,7 @@ uninstall() {
     rm -f -- "$(beside "$file" "$NAME-new")" 2>/dev/null
     [ "$file" = "$dir/$UPDATER" ] || take_back "$file"
   done
+  rm -rf -- "$store" || fail "cannot remove $store"
   restore_profiles
   remove_empty "$old_folders"
   take_back "$dir/$UPDATER" "$receipt"
@@ -873,6 +961,11 @@ path_line() {
 # Prints the start-up files of the login shell, and of other shells that have been set up. Reads home.
 startup_files() {
   login=${SHELL:-sh} zshrc=${ZDOTDIR:-$home}/.zshrc fish=${XDG_CONFIG_HOME:-$home/.config}/fish
+  # Its own start-up files may set ZDOTDIR without exporting it, so zsh is asked.
+  case $login in */zsh) zsh=$login ;; *) zsh=zsh ;; esac
+  # shellcheck disable=SC2016 # for zsh to expand
+  asked=$(have "$zsh" && "$zsh" -c 'print -rl "" "${ZDOTDIR:-$HOME}"' 2>/dev/null </dev/null)
+  case ${asked##*"$NEWLINE"} in /*) zshrc=${asked##*"$NEWLINE"}/.zshrc ;; esac
   for file in .bash_profile .bash_login .bashrc; do
     [ ! -f "$home/$file" ] || say "$home/$file"
   done
@@ -961,77 +1054,101 @@ remove_line() {
 # version_of FILE: prints the version that an installer of this project names in its second line.
 version_of() {
   [ -f "$1" ] || return 0
-  line=$(head -n 2 <"$1" | tail -n +2 | head -c 1000 | tr -d '\000')
+  line=$(head -n 2 <"$1" | tail -n +2 | first_bytes 1000 | tr -d '\000')
   line=${line#"# release: $NAME "}
   if is_version "${line%% *}" && [ "${line#* }" = "$REPOSITORY" ]; then say "${line%% *}"; fi
 }
 
-# Gets the installer that was asked for and, unless nothing will run it, proves that this project signed it.
-# Reads source, work, dir, wanted_version and provenance. Sets offered_version and passed.
-fetch_installer() {
+# Gets the source's installer, unchecked. Reads source and work. Sets offered_version.
+read_offer() {
   need install.sh "$SMALL_FILE"
   offered_version=$(version_of "$work/install.sh")
   [ -n "$offered_version" ] || fail "install.sh from $source is not an installer of $NAME ($REPOSITORY)"
-  [ "$offered_version" = "${wanted_version:-$offered_version}" ] ||
-    fail "install.sh from $source is for version $offered_version, not $wanted_version"
-  if [ "$offered_version" = "$VERSION" ] || is_current; then return; fi
-  say "Checking the installer of $NAME $offered_version"
+}
+
+# Gets the installer of chosen_version, and proves that this project signed it.
+# Reads the options, source, work and followed_channel. Sets passed.
+fetch_installer() {
+  read_offer
+  [ "$offered_version" = "$chosen_version" ] || fail "install.sh from $source is for version $offered_version, not $chosen_version"
+  say "Checking the installer of $NAME $chosen_version"
   need SHA256SUMS "$SMALL_FILE"
   passed=''
   check_signature
-  if [ "$provenance" != skip ] || [ -z "$passed" ]; then check_provenance "$offered_version"; fi
-  [ -n "$passed" ] || fail "nothing on this machine can check the installer of $NAME $offered_version, so it was not run.
+  if [ "$provenance" != skip ] || [ -z "$passed" ]; then check_provenance "$chosen_version" "$(signing_repository)"; fi
+  [ -n "$passed" ] || fail "nothing on this machine can check the installer of $NAME $chosen_version, so it was not run.
 Install a verifier named above, or trust the download and run:
-  curl -fsSL $(own_url "$offered_version")/install.sh | sh -s -- --dir $(quoted "$dir")"
+  $(command_by_hand)"
   check_listed install.sh "$(sha256_of <"$work/install.sh")"
 }
 
-# Whether an update has nothing to do. Reads the options, offered_version, installed_version and followed_channel.
-is_current() {
-  [ "$action" = update ] && [ -z "$wanted_version" ] && [ "$offered_version" = "$installed_version" ] &&
-    [ "${wanted_channel:-$followed_channel}" = "$followed_channel" ] && [ -z "$(recorded unfinished)" ]
+# Prints the command that installs chosen_version as this run would. Reads the options, source and followed_channel.
+command_by_hand() {
+  case $source in
+    *://*) if have curl; then getter='curl -fsSL'; else getter='wget -qO-'; fi; getter="$getter ${source%/}/install.sh" ;;
+    *) getter="cat $(quoted "$source/install.sh")" ;;
+  esac
+  say "$getter | sh -s -- --dir $(quoted "$dir") --version $chosen_version --channel ${wanted_channel:-$followed_channel}\
+${from:+ --from $(quoted "$from")}${wanted_target:+ --target $wanted_target}${modify_path:+ --no-modify-path}"
 }
 
+# Ends an update that has nothing to do, or would go down. Nobody signs a channel's pointer, so only the user
+# may choose an older release. Reads the options, chosen_version, installed_version and followed_channel.
+stop_unless_newer() {
+  is_switch=''
+  [ "${wanted_channel:-$followed_channel}" = "$followed_channel" ] || is_switch=yes
+  if [ "$chosen_version" = "$installed_version" ] && [ -z "$is_switch$(recorded unfinished)" ]; then
+    say "$NAME $installed_version is up to date"
+    exit 0
+  fi
+  is_older "$chosen_version" "$installed_version" || return 0
+  offer="offers $NAME $chosen_version, which is older than the installed $installed_version.
+To accept that, run: $(quoted "$dir/$UPDATER") --version $chosen_version${wanted_channel:+ --channel $wanted_channel}${from:+ --from $(quoted "$from")}"
+  [ -z "$is_switch" ] || fail "the channel $wanted_channel $offer"
+  if [ -z "$(recorded channel)$(recorded unfinished)" ] && is_prerelease "$installed_version" && ! is_prerelease "$chosen_version"; then
+    say "This prerelease is ahead of the channel latest, which $offer"
+    say "To follow another channel ($(commas "$CHANNELS")), use --channel."
+    exit 0
+  fi
+  fail "the channel went back: it $offer"
+}
+
+is_prerelease() { is_older "$1" "${1%%[!0-9.]*}"; }
+
 # Runs the installer of the release asked for, and returns only if that is this script's own.
-# Reads the options, dir and work. Sets installed_version, followed_channel and offered_version.
+# Reads the options, dir and work. Sets installed_version, followed_channel and chosen_version.
 hand_over() {
   installed_version=$(recorded version) followed_channel=$(recorded channel)
-  followed_channel=${followed_channel:-latest}
-  if [ -n "$wanted_version" ]; then
-    candidates=${from:-$(for_version "$URLS" "$wanted_version")}
-  elif [ -n "$from" ] && [ -z "$wanted_channel" ]; then
-    candidates=$from
-  else
-    candidates=$(say "$CHANNEL_URL" | sed "s/{channel}/${wanted_channel:-$followed_channel}/")
-  fi
+  followed_channel=${followed_channel:-latest} chosen_version=$wanted_version pointer=''
   other_runs "${TMPDIR:-/tmp}" >/dev/null
   make_work_folder "${TMPDIR:-/tmp}" TMPDIR
   if [ "$action" = update ] && is_version "$installed_version"; then warn_if_withdrawn "$installed_version"; fi
-  from_any "$candidates" fetch_installer || fail 'nothing was installed'
-  offered_version=$(version_of "$work/install.sh")
-  if is_current; then say "$NAME $installed_version is up to date"; exit 0; fi
-  # Nobody signs a channel's pointer, so only the user may choose an older release.
-  if [ "$action" = update ] && [ -z "$wanted_version" ] && is_older "$offered_version" "$installed_version"; then
-    fail "the channel went back: it offers $NAME $offered_version, which is older than the installed $installed_version.
-To accept that, run: $(quoted "$dir/$UPDATER") --version $offered_version${wanted_channel:+ --channel $wanted_channel}${from:+ --from $(quoted "$from")}"
+  if [ -z "$chosen_version" ]; then
+    pointer=$(say "$CHANNEL_URL" | sed "s/{channel}/${wanted_channel:-$followed_channel}/")
+    [ -n "$wanted_channel" ] || pointer=${from:-$pointer}
+    source=$pointer && read_offer && chosen_version=$offered_version
+    [ "$action" != update ] || stop_unless_newer
   fi
-  [ "$offered_version" != "$VERSION" ] || return 0
+  [ "$chosen_version" != "$VERSION" ] || return 0
+  # A cache may mix two releases at the pointer. Its files serve only if the release is not where this script expects it.
+  from_any "${from:-$(for_version "$URLS" "$chosen_version")}" fetch_installer ||
+    { [ -z "$from" ] && [ ! -f "$work/SHA256SUMS" ] && from_any "$pointer" fetch_installer; } || fail 'nothing was installed'
   grep -q '^# protocol: ' "$work/install.sh" || prepare_for_first_protocol
-  HELLO_INSTALL_DIR=$dir HELLO_DOWNLOAD_URL=$from HELLO_VERSION=$offered_version HELLO_CHANNEL=$wanted_channel \
+  HELLO_INSTALL_DIR=$dir HELLO_DOWNLOAD_URL=$from HELLO_VERSION=$chosen_version HELLO_CHANNEL=$wanted_channel \
     HELLO_TARGET=$wanted_target HELLO_PROVENANCE=$provenance HELLO_NO_MODIFY_PATH=$modify_path \
     sh "$work/install.sh"
   exit $?
 }
 
 # The first installers neither warn of a withdrawal nor keep the user's files, so this one does it for them.
-# Reads offered_version and dir. Sets old_files, share and the build.
+# Reads chosen_version and dir. Sets old_files and the build.
 prepare_for_first_protocol() {
-  warn_if_withdrawn "$offered_version"
+  warn_if_withdrawn "$chosen_version"
   load_old_files
-  choose_share
   load_build "${TARGETS%%"$NEWLINE"*}"
   at_risk=$old_files
   for program in $programs "$UPDATER"; do at_risk=$at_risk$NEWLINE$dir/$program; done
+  choose_share
   for extra in ${share:+$extras}; do at_risk=$at_risk$NEWLINE$share/${extra#*:}; done
   seen=''
   for file in $at_risk; do
@@ -1049,7 +1166,7 @@ warn_if_withdrawn() {
   notice=$(
     [ "$timeout" -le 5 ] || timeout=5
     download "$(for_version "$WITHDRAWALS_URL" "$1")" "$work/withdrawals" 33554432 1 2>/dev/null &&
-      find_withdrawal "$1" <"$work/withdrawals" | head -n 1 | head -c 2000 | printable
+      find_withdrawal "$1" <"$work/withdrawals" | head -n 1 | cut -b 1-2000 | printable
   )
   [ -z "$notice" ] || warn "$NAME $1 was withdrawn in favour of $notice"
 }
@@ -1083,8 +1200,10 @@ fetch_release() {
     unchecked signature 'you chose to skip it'
     unchecked provenance 'you chose to skip it'
   else
+    passed=''
     check_signature
-    check_provenance "$VERSION"
+    check_provenance "$VERSION" "$REPOSITORY"
+    [ -n "$passed" ] || warn "$UPDATER will need a verifier named above: it runs no installer that it cannot check"
   fi
   # A copy is kept for updates. A piped script cannot read itself, so it gets the same text again.
   [ ! -f "$INVOKED_AS" ] || cp -- "$INVOKED_AS" "$work/install.sh" 2>/dev/null
@@ -1097,7 +1216,6 @@ fetch_release() {
 # Installs this release. Reads dir, from, chosen_target and the build.
 install_release() {
   choose_build
-  [ "$archive_format" != zip ] || have unzip || fail "unzip is not installed, and $archive needs it"
   say "Installing $NAME $VERSION for $chosen_target"
   lock_folder
   make_work_folder "$dir" --dir

@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from tests.support.machines import PowerShellMachine, ShellMachine, files_in
 from tests.support.projects import Project
-from tests.support.repositories import commit, git
+from tests.support.repositories import commit, git, write_files
 from tests.support.server import Server, serve_folder
 
 SAMPLE = Path(__file__).parent / "samples" / "419dded"
@@ -117,5 +117,25 @@ def test_a_stored_install_updates_to_todays_release_goes_back_and_uninstalls(sam
     sample.release_today("2.0.1")
     machine.update().exits(0)
     assert machine.version == "2.0.1"
+    machine.update("--uninstall").exits(0)
+    assert files_in(machine.home) == {}
+
+
+def test_a_stored_install_updates_to_a_release_in_xz_with_data(sample, machine):
+    config = sample.root / "relkit.toml"
+    files = {
+        "relkit.toml": config.read_text().replace("[build]", '[build]\nformat = "tar.xz"\ndata = ["words"]'),
+        "build.sh": '#!/bin/sh\nmkdir -p "$(dirname "$1")" && cp program "$1"\n',
+        "program": '#!/bin/sh\ncat "${0%/*}/words/greeting"\n',
+        "words/greeting": "hello from the data",
+    }
+    write_files(sample.root, files)
+    sample.release_today("2.0.0")
+    machine.add("xz")
+    machine.update().exits(0)
+    assert machine.start_program("hello") == "hello from the data"
+
+    machine.update("--version", "1.0.0").exits(0)
+    assert machine.version == "1.0.0"
     machine.update("--uninstall").exits(0)
     assert files_in(machine.home) == {}

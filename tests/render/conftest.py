@@ -2,8 +2,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.commands import run
 from tests.support.machines import PowerShellMachine, ShellMachine
+from tests.support.needs import CHECKOUT, program
 from tests.support.release_site import Site
+from tests.support.repositories import write_files
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -49,3 +52,29 @@ def in_use(machine):
     machine.dir.mkdir(parents=True)
     machine.program.write_text("echo hello 0.9.0 old\n")
     return machine
+
+
+class Brew:
+    """Real Ruby, with a stand-in for Homebrew."""
+
+    def __init__(self, folder):
+        self.folder, self.keg = folder, folder / "keg"
+
+    def __call__(self, formula, os="linux", cpu="intel"):
+        """Return what the formula declares."""
+        return self.run(formula, os=os, cpu=cpu).exits(0).json
+
+    def install(self, release, **platform):
+        """Install the release's formula, and run its test."""
+        write_files(self.folder / "release", release)
+        return self.run(release["hello.rb"], self.folder / "release", **platform)
+
+    def run(self, formula, *source, os="linux", cpu="intel", env=None):
+        (self.folder / "formula.rb").write_bytes(formula)
+        ruby = [program("ruby"), "--disable-gems", CHECKOUT / "tests/support/homebrew.rb"]
+        return run(*ruby, "./formula.rb", os, cpu, *source, cwd=self.folder, env=env)
+
+
+@pytest.fixture
+def brew(tmp_path):
+    return Brew(tmp_path)

@@ -131,11 +131,10 @@ def test_https_needs_a_trusted_certificate_and_never_drops_to_http(machine, site
         release = secure.publish()
         machine.refuses(lambda: machine.install(release), "cannot get https://")
         (tmp_path / "wgetrc").write_text(f"ca_certificate = {certificate}\n")
-        machine.env |= {
-            "CURL_CA_BUNDLE": certificate,
-            "SSL_CERT_FILE": certificate,
-            "WGETRC": tmp_path / "wgetrc",
-        }
+        (machine.home / ".curlrc").write_text(f'cacert = "{certificate}"\n')
+        machine.env["WGETRC"] = tmp_path / "wgetrc"
+        if machine.script == "install.ps1":
+            machine.env["SSL_CERT_FILE"] = certificate
         machine.install(release).exits(0)
         site.files["/plain"] = dict(release)
         secure.faults["SHA256SUMS"] = redirect_to(f"{site.url}/plain/SHA256SUMS")
@@ -157,6 +156,20 @@ def test_a_proxy_is_used(machine, site):
         release = site.publish()
         proxy.files, site.files = site.files, {}
         machine.env |= {"http_proxy": proxy.url, "no_proxy": None, "NO_PROXY": None}
+        machine.install(release).exits(0)
+    assert machine.version == "1.2.0"
+
+
+@pytest.mark.parametrize("machine", ["curl", "wget"], indirect=True)
+def test_of_the_users_settings_the_proxy_applies_and_nothing_that_changes_the_output(machine, site):
+    with Site() as proxy:
+        release = site.publish()
+        proxy.files, site.files = site.files, {}
+        curl = f'-i\n-ki\n--write-out "%{{time_total}}\\n"\nremote-name\nlocation\nproxy = "{proxy.url}"\n'
+        wget = f"save_headers = on\nquiet = on\nlogfile = log\nspider = on\nhttp_proxy = {proxy.url}\n"
+        (machine.home / ".curlrc").write_text(curl, newline="\r\n")
+        (machine.home / ".wgetrc").write_text(wget, newline="\r\n")
+        machine.env |= {"no_proxy": None, "NO_PROXY": None}
         machine.install(release).exits(0)
     assert machine.version == "1.2.0"
 

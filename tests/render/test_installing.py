@@ -1,6 +1,5 @@
 """What an install writes, how it replaces, and what an uninstall takes back."""
 
-import os
 import shutil
 import subprocess
 
@@ -9,7 +8,7 @@ import pytest
 from tests.support.machines import SHELLS, ShellMachine, files_in
 from tests.support.needs import program
 from tests.support.projects import make_project
-from tests.support.sample_release import KEY
+from tests.support.sample_release import HOSTILE_TEXT, KEY
 
 FULL = {"binaries": ["hello", "hello-admin"], "extras": True}
 
@@ -77,12 +76,9 @@ def test_a_release_from_relkit_build_installs(machine, tmp_path):
     assert machine.installed == f"1.0.0 {machine.target}"
 
 
-@pytest.mark.parametrize("kind", ["zip", "tar.gz"])
-def test_either_format_installs_from_a_top_folder_with_the_users_ownership(machine, site, kind):
-    machine.add("unzip")
-    machine.install(site.publish(build={"format": kind, "folder": "hello-1.2.0"})).exits(0)
-    assert machine.version == "1.2.0"
-    assert machine.program.stat().st_uid == os.getuid()
+def test_the_projects_note_ends_an_install(machine, site):
+    note = f"{HOSTILE_TEXT}\n\tRun hello init"
+    assert machine.install(site.publish(install_note=note)).exits(0).stdout.endswith(f"\n{note}\n")
 
 
 def test_a_development_build_says_so(machine, site):

@@ -40,6 +40,14 @@ def test_the_login_shell_finds_the_program_after_one_line(sh, site, shell, start
     assert files_in(sh.home) == {}
 
 
+def test_zsh_gets_the_line_where_an_unexported_zdotdir_says(sh, site):
+    write_files(sh.home, {".zshenv": "echo -n welcome; ZDOTDIR=~/.config/zsh\n"})
+    sh.env["SHELL"] = program("zsh")
+    sh.install(site.publish()).exits(0)
+    assert "added by the hello installer" in (sh.home / ".config/zsh/.zshrc").read_text()
+    assert not (sh.home / ".zshrc").exists()
+
+
 def test_uninstall_restores_files_with_their_modes_and_links(sh, site):
     write_files(sh.home, {".bashrc": b"alias \xe9=1\n", ".bash_profile": "", "dotfiles/zshrc": "setopt x\n"})
     (sh.home / ".zshrc").symlink_to("dotfiles/zshrc")

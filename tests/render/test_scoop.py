@@ -13,9 +13,12 @@ TARGETS = {
     "windows-arm64": {},
     "linux-x64": {},
 }
+EVERYTHING = {"install_note": "Run\nhello init", "scoop_depends": ["git"], "build": {"format": "binary"}}
 
 
-@pytest.mark.parametrize("options", [{}, {"license": None, "description": ""}, {"description": HOSTILE_TEXT}])
+@pytest.mark.parametrize(
+    "options", [{}, {"license": None, "description": ""}, {"description": HOSTILE_TEXT}, EVERYTHING]
+)
 @pytest.mark.parametrize("channel", ["latest", "beta"])
 def test_the_manifest_passes_scoops_schema(options, channel):
     manifest, _ = sample_release("1.2.0-rc.1", targets=TARGETS, **options)
@@ -52,3 +55,16 @@ def test_each_cpu_has_its_url_and_literal_digest_and_nothing_updates_itself():
 )
 def test_the_licence_is_translated(spdx, licence):
     assert json.loads(sample_release(license=spdx)[1]["hello.json"])["license"] == licence
+
+
+def test_forms_dependencies_the_note_and_a_respelt_version_are_declared():
+    targets = {
+        "windows-x64-gnu": {"variant": "gnu"},
+        "windows-x64": {},
+        "windows-arm64": {"format": "tar.xz", "binaries": ["bin/hello"], "data": True},
+    }
+    document = json.loads(sample_release("1.4.0b1", targets=targets, **EVERYTHING)[1]["hello.json"])
+    assert (document["version"], document["depends"]) == ("1.4.0-beta.1", ["git"])
+    assert document["notes"] == ["Run", "hello init"]
+    assert document["architecture"]["64bit"]["url"].endswith("/hello-windows-x64#/hello.exe")
+    assert document["architecture"]["arm64"]["bin"] == ["bin\\hello.exe"]

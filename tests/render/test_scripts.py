@@ -7,6 +7,20 @@ from tests.support.commands import run
 from tests.support.needs import program
 from tests.support.sample_release import HOSTILE_TEXT, sample_release
 
+EVERYTHING = {
+    "keyless": True,
+    "private": True,
+    "former_repositories": ["https://github.com/acme/old"],
+    "install_note": "Run hello init",
+    "channels": {"url": "https://tap.example", "names": ["beta", "latest"], "aliases": {"stable": "latest"}},
+    "targets": {
+        "linux-armv6": {"libc": "glibc", "binaries": ["hello", "hi"], "links": {"hi": "hello"}},
+        "linux-mips": {"data": False, "format": ["zip", "binary"]},
+    }
+    | dict.fromkeys(("macos-arm64", "openbsd-x86", "illumos-x64", "android-arm64", "windows-x64")),
+    "build": {"data": True, "extras": True, "format": ["tar.xz", "tar.gz"]},
+}
+
 
 @pytest.mark.parametrize(
     ("options", "cause"),
@@ -64,17 +78,27 @@ def test_a_description_stays_text(machine, site):
             "targets": ["macos-x64"],
         },
         {"channels": {"url": "https://tap.example", "names": ["latest"]}, "build": {"format": "zip"}},
-        {"url": "https://downloads.example/{tag}"},
+        {"url": "https://downloads.example/{tag}", "build": {"data": True, "format": "binary"}},
+        EVERYTHING,
     ],
-    ids=["key", "keyless", "channels", "another host"],
+    ids=["key", "keyless", "channels", "another host", "everything"],
 )
 def test_shellcheck_finds_nothing(options):
     script = sample_release(**options)[1]["install.sh"].decode()
     run(program("shellcheck"), "--norc", "-", stdin=script).exits(0)
 
 
+@pytest.mark.parametrize("script", ["install.sh", "install.ps1"])
+@pytest.mark.parametrize(
+    "word", ["Bearer", "cosign", "liblzma", "launched_path", "channels.json", "moved to"]
+)
+def test_a_script_holds_only_the_parts_that_its_release_uses(script, word):
+    assert word.encode() in sample_release(**EVERYTHING)[1][script]
+    assert word.encode() not in sample_release()[1][script]
+
+
 def test_install_ps1_has_no_syntax_that_only_powershell_7_knows(ps, site):
-    script = ps.save(site.publish(keyless=True))
+    script = ps.save(site.publish(**EVERYTHING))
     parse = (
         f"$null = [Management.Automation.Language.Parser]::ParseFile('{script}', [ref] $tokens, [ref] $null)"
     )

@@ -1,10 +1,7 @@
 """--version, --channel and --update: another release's installer runs only once it is authenticated."""
 
-import itertools
-
 import pytest
 
-from relkit.model.version import Version
 from tests.support.machines import SHELLS, ShellMachine
 from tests.support.sample_release import KEY, NEXT_KEY, STRANGERS_KEY
 from tests.support.server import Response
@@ -96,18 +93,20 @@ def test_an_update_keeps_the_choices_of_the_install(sh, site):
 
 @pytest.mark.parametrize("signers", [(), (STRANGERS_KEY,)], ids=["old signature", "signed anew"])
 def test_an_installer_replaced_along_with_its_sums_never_runs(at_1_2, site, signers):
-    pointer = site.point("latest", site.publish("1.3.0"))
-    pointer.replace(at_1_2.script, with_payload(at_1_2, pointer[at_1_2.script]), signers)
+    release = site.publish("1.3.0")
+    release.replace(at_1_2.script, with_payload(at_1_2, release[at_1_2.script]), signers)
+    site.point("latest", release)
     at_1_2.refuses(lambda: at_1_2.update("--provenance", "skip"), UNTRUSTED)
 
 
 def test_a_replaced_installer_runs_only_if_the_project_signed_it(at_1_2, site):
-    pointer = site.point("latest", site.publish("1.3.0"))
-    genuine = pointer[at_1_2.script]
-    pointer[at_1_2.script] = changed = with_payload(at_1_2, genuine)
+    release = site.publish("1.3.0")
+    site.point("latest", release)
+    genuine = release[at_1_2.script]
+    release[at_1_2.script] = changed = with_payload(at_1_2, genuine)
     at_1_2.refuses(at_1_2.update, "another digest")
-    pointer[at_1_2.script] = genuine
-    pointer.replace(at_1_2.script, changed, (KEY,))
+    release[at_1_2.script] = genuine
+    release.replace(at_1_2.script, changed, (KEY,))
     at_1_2.update()
     assert (at_1_2.home / "ran").exists()
 
@@ -176,24 +175,76 @@ def test_with_no_verifier_nothing_is_handed_over(in_use, site):
     assert f"{newer.url}/{in_use.script} |" in outcome.stderr
 
 
+def test_a_machine_with_no_verifier_is_warned_at_once_and_given_a_command_that_works(machine, site):
+    machine.remove("curl")
+    machine.add("wget")
+    unsigned = {"keys": (), "keyless": True}
+    options = ["--version", "1.2.0", "--channel", "beta"]
+    assert "hello-update will need a verifier" in machine.install(site.publish(**unsigned), *options).stderr
+    site.point("beta", site.publish("1.3.0", **unsigned))
+    (command,) = [line for line in machine.update().exits(1).stderr.splitlines() if " | " in line]
+    machine.command(command).exits(0)
+    assert machine.version == "1.3.0"
+    assert machine.update().exits(0).stdout == "hello 1.3.0 is up to date\n"
+
+
 def test_a_failure_of_the_new_installer_is_the_updates_failure(at_1_2, site):
     site.point("latest", site.publish("1.3.0"))
     site.faults[at_1_2.archive] = lambda request: Response(404)
     at_1_2.refuses(at_1_2.update, "HTTP 404")
 
 
-VERSIONS = """0.9 1.0.0-dev 1.0.0.dev2 1.0.0-dev.10 1.0.0-alpha 1.0.0a2 1.0.0-alpha.10 1.0.0b1 1.0.0-beta2
-    1.0.0rc1 1.0.0-rc.1 1 1.0.0 1.0.0.0.0.0.0.1 1.2 1.08 1.10 2026.01.09 20260102030405 999999999999999999"""
-PAIRS = list(itertools.product(VERSIONS.split(), repeat=2))
-OLDER = [f"{one}<{other}" for one, other in PAIRS if Version.parse(one) < Version.parse(other)]
+def test_only_the_version_is_taken_from_the_channel(at_1_2, site):
+    stale = site.point("latest", site.publish("1.2.0"))
+    stale[at_1_2.script] = site.publish("1.3.0")[at_1_2.script]
+    assert at_1_2.update().exits(0).stderr == ""
+    assert at_1_2.version == "1.3.0"
+    assert [request.path for request in site.requests if "/latest/" in request.path] == [
+        f"{stale.path}/{at_1_2.script}"
+    ]
 
 
-def test_the_shell_orders_versions_as_relkit_does(sh, site):
-    checks = "".join(f"if is_older {one} {other}; then echo '{one}<{other}'; fi\n" for one, other in PAIRS)
-    script = site.publish()["install.sh"].replace(b'\nmain "$@"\n', f"\n{checks}".encode())
-    assert sh.pipe({"install.sh": script}).exits(0).stdout.split() == OLDER
+def test_an_update_finds_a_release_that_moved_to_another_address(at_1_2, site):
+    moved = site.publish("1.3.0", url=f"{site.url}/moved/{{tag}}")
+    site.files["/moved/v1.3.0"] = site.files.pop(moved.path)
+    site.point("latest", moved)
+    at_1_2.update().exits(0)
+    assert at_1_2.version == "1.3.0"
 
 
-def test_powershell_orders_versions_as_relkit_does(ps, site):
-    loop = f"$all = -split '{VERSIONS}'; foreach ($a in $all) {{ foreach ($b in $all) {{"
-    assert ps.call(site.publish(), loop + ' if (Test-Older $a $b) { "$a<$b" } } }').stdout.split() == OLDER
+def test_a_prerelease_that_came_without_a_channel_waits_for_latest(machine, site):
+    site.point("latest", site.publish("1.2.0"))
+    machine.install(site.publish("1.3.0-nightly.20260101+Abc")).exits(0)
+    output = machine.update().exits(0).output
+    assert ("ahead of the channel latest" in output, "went back" in output) == (True, False)
+    site.point("latest", site.publish("1.3.0"))
+    machine.update().exits(0)
+    assert machine.version == "1.3.0"
+
+
+def test_a_switch_to_a_lower_channel_is_not_called_going_back(at_1_2, site):
+    site.point("beta", site.publish("1.2.0-rc.1"))
+    at_1_2.refuses(lambda: at_1_2.update("--channel", "beta"), "the channel beta offers hello 1.2.0-rc.1")
+
+
+def test_an_alias_is_its_channel_in_an_option_and_in_a_receipt(machine, site):
+    machine.install(site.publish(), "--version", "1.2.0", "--channel", "beta").exits(0)
+    renamed = {"url": f"{site.url}/tap", "names": ["next", "latest"], "aliases": {"beta": "next"}}
+    site.point("beta", site.publish("1.3.0", channels=renamed))
+    machine.update().exits(0)
+    del site.files["/tap/hello/beta"]
+    site.point("next", site.publish("1.4.0", channels=renamed))
+    machine.update().exits(0)
+    assert machine.update("--channel", "beta").exits(0).stdout == "hello 1.4.0 is up to date\n"
+
+
+def test_updates_cross_a_move_of_the_repository_both_ways(at_1_2, site):
+    moved = {
+        "repository": "https://github.com/new/hello",
+        "former_repositories": ["https://github.com/acme/hello"],
+    }
+    site.point("latest", site.publish("1.3.0", **moved))
+    at_1_2.update().exits(0)
+    assert at_1_2.version == "1.3.0"
+    at_1_2.update("--version", "1.2.0").exits(0)
+    assert at_1_2.version == "1.2.0"

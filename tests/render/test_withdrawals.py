@@ -50,6 +50,7 @@ def test_a_reason_cannot_steer_the_terminal(machine, site):
 @pytest.mark.parametrize("layout", [{"separators": (",", ":"), "sort_keys": True}, {"indent": "\t"}])
 def test_busybox_reads_any_layout(sh, site, layout):
     sh.only_busybox()
+    sh.add("openssl")
     sh.env["http_proxy"] = None
     site.withdraw({"1.2.0": REASON})
     state = site.files["/tap/hello"]

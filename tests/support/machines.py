@@ -29,9 +29,9 @@ class Machine:
         for folder in (self.home, self.temp, self.tools):
             folder.mkdir(parents=True)
         self.env = _QUIET | {"HOME": self.home, "TMPDIR": self.temp, "PATH": self.tools, "SHELL": "/bin/sh"}
-        self.env |= dict.fromkeys(("SUDO_USER", "ZDOTDIR"))
+        self.env |= dict.fromkeys(("SUDO_USER", "ZDOTDIR", "CURL_HOME", "WGETRC"))
         self.add(*_BASICS.split())
-        self.fake("sleep", "")
+        self.fake("sleep", f"exec {program('sleep')} 0.05")
         self.fake("uname", "case $1 in -s) echo Linux ;; -m) echo x86_64 ;; esac")
 
     def add(self, *names):
@@ -88,6 +88,17 @@ class Machine:
         return self.dir / f"hello{self.exe}"
 
     @property
+    def store(self):
+        return self.dir / ".hello-files"
+
+    def start_program(self, name, *arguments):
+        """Return what an installed command prints. On Windows, it starts the launcher for Git's bash."""
+        for real in self.store.glob("*/**/*.exe"):
+            real.chmod(0o755)
+        command = [program("sh"), self.dir / name, *arguments]
+        return run(*command, env={"PATH": self.tools}).exits(0).stdout.strip()
+
+    @property
     def installed(self):
         """What the installed program says it is, as "VERSION TARGET"."""
         return run("sh", self.program).exits(0).stdout.strip().removeprefix("hello ")
@@ -119,6 +130,9 @@ class ShellMachine(Machine):
 
     def command_for(self, path, *options):
         return [*self.shell, path, *options]
+
+    def command(self, text):
+        return self.run(*self.shell, "-c", text)
 
     def pipe(self, release, *options):
         return self.run(*self.shell, "-s", "--", *options, stdin=release[self.script].decode())

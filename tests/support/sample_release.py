@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import lzma
 import tarfile
 import zipfile
 
@@ -26,46 +27,81 @@ def sha256(data):
 
 
 def make_archive(kind, files):
-    """Not compressed, so the bytes do not depend on a library's version. Its owner is not root."""
+    """Text in place of bytes makes a link. The owner is not root.
+
+    But for xz it is not compressed, so that the bytes do not depend on a library's version.
+    """
     out = io.BytesIO()
     if kind == "zip":
         with zipfile.ZipFile(out, "w") as archive:
             for name, data in files.items():
                 archive.writestr(zipfile.ZipInfo(name), data)
         return out.getvalue()
-    with (
-        gzip.GzipFile(fileobj=out, mode="wb", compresslevel=0, mtime=0) as packed,
-        tarfile.open(fileobj=packed, mode="w", format=tarfile.USTAR_FORMAT) as archive,
-    ):
+    with tarfile.open(fileobj=out, mode="w", format=tarfile.USTAR_FORMAT) as archive:
         for name, data in files.items():
             member = tarfile.TarInfo(name)
-            member.size, member.uid, member.gid = len(data), 4321, 4321
-            archive.addfile(member, io.BytesIO(data))
-    return out.getvalue()
+            member.uid, member.gid = 4321, 4321
+            if isinstance(data, str):
+                member.type, member.linkname = tarfile.SYMTYPE, data
+                archive.addfile(member)
+            else:
+                member.size = len(data)
+                if data.startswith(b"#!"):
+                    member.mode = 0o755
+                archive.addfile(member, io.BytesIO(data))
+    if kind == "tar.xz":
+        return lzma.compress(out.getvalue(), preset=0)
+    packed = io.BytesIO()
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=0, mtime=0) as stream:
+        stream.write(out.getvalue())
+    return packed.getvalue()
 
 
-def _archive(name, version, target, *, binaries=None, extras=False, padding=0, **fields):
+def _forms(name, version, target, **build):
+    formats = build.pop("format", "zip" if target.startswith("windows") else "tar.gz")
+    return [
+        _archive(name, version, target, kind, preference=place, **build)
+        for place, kind in enumerate([formats] if isinstance(formats, str) else formats)
+    ]
+
+
+def _archive(name, version, target, kind, *, binaries=None, extras=False, padding=0, data=False, **fields):
     os, arch = target.split("-")[:2]
-    kind, folder = fields.pop("format", "zip" if os == "windows" else "tar.gz"), fields.pop("folder", None)
+    folder, links, test = fields.pop("folder", None), fields.pop("links", {}), fields.pop("test", None)
     binaries = [binary + ".exe" * (os == "windows") for binary in binaries or [name]]
     program = f'#!/bin/sh\necho "{name} {version} {target}"\nexit\n'.encode() + b"#" * padding
+    if data:
+        up = "../" * binaries[0].count("/")
+        greeting = f'echo "{name} {version} {target} with data $(cat "${{0%/*}}/{up}run time/version")" "$@"'
+        program = f"#!/bin/sh\n{greeting}\n".encode()
+    extras = extras and kind != "binary"
     man = ["man/hello.1"] if extras else []
     completions = [
         {"shell": shell, "path": f"completions/{file}"} for shell, file in COMPLETIONS.items() if extras
     ]
-    files = dict.fromkeys(binaries, program)
+    files = dict.fromkeys(binaries, program) | links
     files |= {path: path.encode() for path in (*man, *(each["path"] for each in completions), "README.md")}
-    data = make_archive(kind, {f"{folder}/{path}" if folder else path: body for path, body in files.items()})
+    if data:
+        files["run time/version"] = version.encode()
     contents = {
         "format": kind,
         "folder": folder,
         "binaries": binaries,
+        "digests": {path: sha256(program) for path in binaries if path not in links},
+        "data": ["run time"] if data else [],
+        "links": links,
+        "test": test,
         "man": man,
         "completions": completions,
+        "other": ["README.md"],
     }
-    asset = {"name": f"{name}-{target}.{kind}", "size": len(data), "sha256": sha256(data), "target": target}
+    file_name, body = f"{name}-{target}", program
+    if kind != "binary":
+        file_name += f".{kind}"
+        body = make_archive(kind, {f"{folder}/{path}" if folder else path: files[path] for path in files})
+    asset = {"name": file_name, "size": len(body), "sha256": sha256(body), "target": target}
     libc = "static" if os == "linux" else None
-    return asset | {"os": os, "arch": arch, "libc": libc, "contents": contents} | fields, data
+    return asset | {"os": os, "arch": arch, "libc": libc, "contents": contents} | fields, body
 
 
 def sample_release(
@@ -76,16 +112,22 @@ def sample_release(
     build=None,
     keys=(KEY,),
     keyless=False,
+    root=b"{}\n",
     url="https://github.com/acme/hello/releases/download/{tag}",
     mirrors=(),
     **fields,
 ):
     """The manifest, and every file but the signatures.
 
-    `targets` may map each target to its own `build`: binaries, extras, padding, format, folder, libc, glibc.
+    `targets` may map each target to its own `build`: binaries, links, data, extras, padding, test, format
+    (one or several), folder, and any field of an asset. `root` is a keyless release's trusted root.
     """
     own = targets if isinstance(targets, dict) else dict.fromkeys(targets)
-    archives = [_archive(name, version, target, **(build or {}) | (own[target] or {})) for target in own]
+    archives = []
+    for target in own:
+        archives += _forms(name, version, target, **(build or {}) | (own[target] or {}))
+    if keyless:
+        archives.append(({"name": names.TRUSTED_ROOT, "size": len(root), "sha256": sha256(root)}, root))
     signer = {"workflow": WORKFLOW, "ref": "refs/tags/{tag}", "issuer": GITHUB_ISSUER}
     described = {
         "name": name,
