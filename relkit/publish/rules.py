@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from relkit.config.channels import LATEST
 from relkit.model.version import Version
 from relkit.publish.state import ChannelState, ChannelUpdate, Move, Withdrawal
+from relkit.render.package_versions import is_upgrade_in_homebrew
 from relkit.system.errors import CheckError
 
 
@@ -179,7 +180,7 @@ def _apply(state: ChannelState, move: Move) -> ChannelState:
     old, current = state.pointer(move.channel), state.version_of(move.channel)
     version_scheme = old.version_scheme
     if move.action == "revert" or (
-        current and move.version and not _is_upgrade_in_homebrew(current, Version.parse(move.version))
+        current and move.version and not is_upgrade_in_homebrew(current, Version.parse(move.version))
     ):
         version_scheme += 1
     pointer = old.model_copy(
@@ -187,8 +188,3 @@ def _apply(state: ChannelState, move: Move) -> ChannelState:
     )
     history = (*state.history, move.model_copy(update={"previous": old.version}))
     return state.with_pointer(move.channel, pointer).model_copy(update={"history": history})
-
-
-def _is_upgrade_in_homebrew(old: Version, new: Version) -> bool:
-    # Homebrew sorts `-dev.N` above the release that follows it.
-    return old < new and "dev" not in old.fields

@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from tests.support.commands import run
 from tests.support.projects import to_toml
 from tests.support.publishing import files_of, open_world
 from tests.support.repositories import commit
@@ -56,3 +57,18 @@ def test_releases_from_before_the_move_are_promoted_and_gone_back_to(tmp_path, m
         publish("1.1.0", "latest")
         world.relkit("revert", "--reason", "bad").exits(0)
         assert (world.pointers()["latest"], github.latest.tag_name) == ("1.0.0", "v1.0.0")
+
+
+def test_an_install_from_before_the_move_updates_and_goes_back(tmp_path):
+    with open_world(tmp_path, lambda _urls: {"build": {"targets": ["linux-x64"]}}) as world:
+        folder, former = tmp_path / "bin", world.github.repository
+        world.publish("1.0.0").exits(0)
+        run("sh", world.build("1.0.0") / "install.sh", "--dir", folder, "--no-modify-path").exits(0)
+        world.github.rename("other/greeter")
+        set_project(world, {"repository": world.github.repository, "former-repositories": [former]})
+        world.publish("1.1.0").exits(0)
+        assert "1.1.0" in run(folder / "hello-update").exits(0).output
+        assert "1.1.0" in run(folder / "hello").exits(0).stdout
+        world.relkit("revert", "--reason", "bad").exits(0)
+        run(folder / "hello-update", "--version", "1.0.0").exits(0)
+        assert "1.0.0" in run(folder / "hello").exits(0).stdout
