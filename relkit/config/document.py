@@ -62,6 +62,7 @@ class Config(Settings):
             raise ValueError("two [target.X] tables name the same target in different spellings")
         with_programs = [target for target in self.targets if self.recipe_for(target).binaries]
         self.packages.check(self.project, with_programs)
+        self.packages.check_channels(self.channels)
         return self
 
     @cached_property

@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import urlencode, urljoin, urlsplit
-from urllib.request import parse_http_list, parse_keqv_list
 
 from relkit.services.docker_login import DOCKER_HUB, Login
 from relkit.system import http
@@ -236,6 +235,8 @@ class RegistryClient:
 
     def _answer_to(self, challenge: http.Reply) -> dict[str, str]:
         """Return the header that a 401 reply asks for."""
+        from urllib.request import parse_http_list, parse_keqv_list  # Slow to import.
+
         scheme, _, rest = challenge.headers.get("www-authenticate", "").partition(" ")
         if scheme.lower() == "bearer":
             terms = parse_keqv_list([term for term in parse_http_list(rest) if term.partition("=")[2]])

@@ -14,6 +14,10 @@ IMAGE = {"name": "ghcr.io/acme/hello"}
         ({"npm": {"name": "a" * 210}}, "limit of 214"),
         ({"pypi": {"name": "hello-"}}, "PyPI needs letters and digits"),
         ({"pypi": {"name": "JSON"}}, "module of Python's own"),
+        ({"pypi": {"name": "hi", "repository": "https://a.example"}}, "set both repository"),
+        ({"pypi": {"name": "hi", "prereleases": ["beta"]}}, "none, until [channels] lists some"),
+        ({"npm": {"name": "hi", "registry": "http://a.example"}}, "should be an HTTPS address"),
+        ({"npm": {"name": "hi", "registry": "https://a.example/{name}"}}, "cannot hold a placeholder"),
         ({"image": {"name": "acme/hello"}}, "a registry and a repository"),
         ({"image": {"name": "ghcr.io/Acme/hello"}}, "lower case"),
         ({"image": {"name": "ghcr.io/acme/hello:1"}}, "no tag"),
@@ -43,3 +47,17 @@ def test_a_table_that_cannot_work_is_refused_before_anything_is_built(tmp_path, 
 def test_a_format_with_no_fitting_target_is_refused(tmp_path, packages):
     project = packaged_project(tmp_path, {"freebsd-x64": b"#!/bin/sh\n"}, packages)
     assert f"[packages.{next(iter(packages))}]: no target" in project.relkit("pack").exits(2).stderr
+
+
+@pytest.mark.parametrize(
+    ("packages", "message"),
+    [
+        ({"pypi": {"name": "hi", "prereleases": ["nightly"]}}, "that take prereleases are: v2, next"),
+        ({"pypi": {"name": "hi", "prereleases": ["stable"]}}, "prereleases names 'stable'"),
+        ({"npm": {"name": "hi"}}, "npm reads v2 as a range"),
+    ],
+)
+def test_a_channel_that_a_store_cannot_follow_is_refused(tmp_path, packages, message):
+    channels = {"repository": "tap", "names": ["v2", "latest"], "aliases": {"next": "v2", "stable": "latest"}}
+    project = packaged_project(tmp_path, {"linux-x64": None}, packages, channels=channels)
+    assert message in project.relkit("plan").exits(2).stderr

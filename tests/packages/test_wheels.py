@@ -154,7 +154,9 @@ def test_a_description_adds_no_field(tmp_path):
 
 def test_a_version_that_pypi_would_refuse_is_refused_if_it_may_go_there(tmp_path):
     packages = {"pypi": {"name": "hello-bin", "prereleases": ["beta"]}}
-    project = packaged_project(tmp_path, {"linux-x64": None}, packages, tag="v1.0.0-nightly.5.abc")
+    project = packaged_project(
+        tmp_path, {"linux-x64": None}, packages, tag="v1.0.0-nightly.5.abc", channels={"repository": "../tap"}
+    )
     assert "PyPI has no spelling" in project.relkit("pack").exits(2).stderr
 
 

@@ -6,6 +6,9 @@ therefore imports what is slow, such as templates and the verifier, only where i
 
 from relkit.publish.stores.github import GitHubFlags
 from relkit.publish.stores.homebrew import HomebrewTap
+from relkit.publish.stores.npm import NpmRegistry
+from relkit.publish.stores.oci import ImageRegistry
+from relkit.publish.stores.pypi import PythonIndex
 from relkit.publish.stores.scoop import ScoopBucket
 from relkit.publish.stores.store import Store
 
@@ -13,5 +16,8 @@ from relkit.publish.stores.store import Store
 STORES: tuple[type[Store], ...] = (
     HomebrewTap,
     ScoopBucket,
+    ImageRegistry,
+    NpmRegistry,
+    PythonIndex,
     GitHubFlags,
 )
