@@ -36,7 +36,10 @@ def test_a_tag_that_the_identity_cannot_move_is_refused_before_the_channel_moves
 
 
 def test_an_expired_token_is_refused_first_unless_the_identity_will_do(stores):
-    assert "may have expired" in stores.promote("1.0.0", "beta", RELKIT_NPM_TOKEN="npm-old-token").exits(2).stderr
+    assert (
+        "may have expired"
+        in stores.promote("1.0.0", "beta", RELKIT_NPM_TOKEN="npm-old-token").exits(2).stderr
+    )
     assert stores.is_untouched()
     stores.npm.trusting = PACKAGES
     stores.promote("1.0.0", "beta", RELKIT_NPM_TOKEN="npm-old-token", **stores.actions.job).exits(0)
