@@ -4,8 +4,6 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-import packaging.version
-
 from relkit.system.errors import UsageError
 
 MOST_NUMBERS = 8
@@ -62,11 +60,6 @@ class Version:
     def is_prerelease(self) -> bool:
         """Whether it has any suffix but a post-release's."""
         return bool(self.fields) and (self.fields[0] != "post" or "dev" in self.fields)
-
-    @property
-    def order(self) -> packaging.version.Version:
-        """The numbers alone, as PEP 440 reads them."""
-        return packaging.version.Version(".".join(map(str, self.numbers)))
 
     @cached_property
     def sort_key(self) -> str:
