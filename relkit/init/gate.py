@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from relkit.audit.inputs.discovery import discover
+from relkit.audit.inputs.discovery import Formats, discover
+from relkit.config.audit import Exclusion, exclusion_of
 from relkit.config.document import Settings
 from relkit.dependencies.dependency import Inventory
 from relkit.dependencies.release_locks import release_files
 from relkit.dependencies.shape import Table
 from relkit.git.tree import DiskTree
+from relkit.init.projects.draft import ConfigDraft
 from relkit.system.errors import InputError
-from relkit.system.files import label
 
 _FIXTURES = re.compile(
     r"_*((test[-_]?)?fixtures?|test[-_]?data|syntax[-_]tests|snapshots|corpus)_*", re.IGNORECASE
@@ -36,42 +37,33 @@ class GateFit:
     """For `exclude` under [sbom]. Pull requests are still audited for these."""
     has_dependencies: bool
     """Whether a file that ships lists a package, or shows that there is none."""
-    unauditable_files: tuple[str, ...]
-    """Those that ship, with packages that the audit can neither look up nor resolve."""
+    unauditable_files: Mapping[str, str]
+    """Those that ship, with packages that the audit can neither look up nor resolve; each with the remedy."""
     ecosystems: tuple[str, ...]
     """The package URLs' types in the files that stay audited."""
 
     @classmethod
-    def of(cls, root: Path, *, is_compiled: bool) -> "GateFit":
+    def of(cls, root: Path, draft: ConfigDraft) -> "GateFit":
         """Read the project's files."""
         found = discover([root], DiskTree(), lambda _path: False)
         try:
-            shipped = release_files(root, Settings())
-        except InputError:
-            # The gate will name the file that is broken, and so must stay on.
-            broken = tuple(label(path) for path in found.inventories if path.parent == root)
+            release = release_files(root, Settings())
+        except InputError as error:
+            # The gate must stay on, and fail until the file is fixed.
+            broken = {"the lockfiles": str(error)}
             return cls([], [], has_dependencies=True, unauditable_files=broken, ecosystems=())
-        inventories = shipped.lockfiles | shipped.manifests
-        reasons = _reasons(root, found.formats, inventories)
-        unshipped = {}
-        for path, kind in found.formats.items():
-            if kind and (reason := _reason_not_to_ship(path.relative_to(root), kind.family, is_compiled)):
-                unshipped[path] = reason
-        if unshipped.keys().isdisjoint(inventories):
-            unshipped = {}
-        inventories = {path: own for path, own in inventories.items() if path not in unshipped}
-        kept = (
-            inventory for path, inventory in found.inventories.items() if not _is_under(path, root, reasons)
-        )
-        types = {package.ecosystem.purl_type for own in kept for package in own.packages if package.ecosystem}
+        candidates = release.lockfiles | release.manifests
+        excluded = _never_installed(root, found.formats, candidates)
+        unshipped = _not_built_in(root, found.formats, candidates, draft)
+        shipped = [own for path, own in candidates.items() if not _is_under(path, root, unshipped)]
+        audited = [own for path, own in found.inventories.items() if not _is_under(path, root, excluded)]
+        ecosystems = {package.ecosystem for own in audited for package in own.packages}
         return cls(
-            exclusions=_as_exclusions(reasons),
-            unshipped=_as_exclusions(
-                {path.relative_to(root).as_posix(): why for path, why in unshipped.items()}
-            ),
-            has_dependencies=any(inventory.has_content for inventory in inventories.values()),
-            unauditable_files=tuple(own.file for own in inventories.values() if _is_unauditable(own)),
-            ecosystems=tuple(sorted(types)),
+            exclusions=_as_exclusions(excluded),
+            unshipped=_as_exclusions(unshipped),
+            has_dependencies=any(inventory.has_content for inventory in shipped),
+            unauditable_files={own.file: reason for own in shipped if (reason := _why_unauditable(own))},
+            ecosystems=tuple(sorted(ecosystem.purl_type for ecosystem in ecosystems if ecosystem)),
         )
 
     def exemptions_from_cargo_policy(self, tables: Mapping[str, Table]) -> list[Table]:
@@ -90,15 +82,17 @@ class GateFit:
         ]
 
 
-def _reasons(root: Path, files: Iterable[Path], shipped: Mapping[Path, Inventory]) -> dict[str, str]:
+def _never_installed(root: Path, files: Iterable[Path], shipped: Mapping[Path, Inventory]) -> dict[str, str]:
     """Return the paths that nothing installs from, with the reasons. None holds a file that ships."""
     reasons = {}
     for file in files:
         relative = PurePosixPath(file.relative_to(root).as_posix())
         if folder := _fixture_folder(relative):
-            reasons[folder] = "test data, which is never installed"
+            reasons[glob.escape(folder)] = "test data, which is never installed"
         elif relative.name == "Cargo.lock" and any(map(_VENDORED.fullmatch, relative.parts[:-1])):
-            reasons[str(relative)] = "a vendored crate's own lockfile; Cargo builds it with the project's"
+            reasons[glob.escape(str(relative))] = (
+                "a vendored crate's own lockfile; Cargo builds it with the project's"
+            )
     return {
         path: reason
         for path, reason in reasons.items()
@@ -106,18 +100,29 @@ def _reasons(root: Path, files: Iterable[Path], shipped: Mapping[Path, Inventory
     }
 
 
-def _reason_not_to_ship(file: Path, family: str, is_compiled: bool) -> str | None:
-    if _fixture_folder(PurePosixPath(file.as_posix())):
-        return None
-    if file.parts[0] in _WEB_SITE:
-        return "the project's web site"
-    if is_compiled and family in _SCRIPTS:
-        return f"for {_SCRIPTS[family]} tools; the programs are compiled, and hold none of it"
-    return None
+def _not_built_in(
+    root: Path, formats: Formats, candidates: Mapping[Path, Inventory], draft: ConfigDraft
+) -> dict[str, str]:
+    """Return the paths that the SBOM would take, though the draft's build reads none, with the reasons."""
+    reasons = {}
+    for path, kind in formats.items():
+        file = PurePosixPath(path.relative_to(root).as_posix())
+        if kind is None or not any(other.parent == path.parent for other in candidates):
+            continue
+        is_requirements = kind.family == "python" and not kind.is_manifest and path.parent != root
+        if file.parts[0] in _WEB_SITE:
+            reasons[file.parts[0]] = "the project's web site"
+        elif draft.is_compiled and kind.family in _SCRIPTS:
+            reasons[glob.escape(str(file))] = f"for {_SCRIPTS[kind.family]} tools; the programs are compiled"
+        elif is_requirements and draft.python_lockfile not in (None, "requirements.txt"):
+            reasons[f"{glob.escape(str(file.parent))}/*{file.suffix}"] = (
+                f"the build installs from {draft.python_lockfile} alone"
+            )
+    return reasons
 
 
 def _as_exclusions(reasons: Mapping[str, str]) -> list[Table]:
-    return [{"path": glob.escape(path), "reason": reason} for path, reason in reasons.items()]
+    return [{"path": path, "reason": reason} for path, reason in reasons.items()]
 
 
 def _fixture_folder(file: PurePosixPath) -> str | None:
@@ -130,8 +135,16 @@ def _fixture_folder(file: PurePosixPath) -> str | None:
 
 
 def _is_under(file: Path, root: Path, paths: Iterable[str]) -> bool:
-    return any(file.is_relative_to(root / path) for path in paths)
+    if not file.is_relative_to(root):
+        return False
+    return (
+        exclusion_of(file.relative_to(root), [Exclusion(path=path, reason="any") for path in paths])
+        is not None
+    )
 
 
-def _is_unauditable(inventory: Inventory) -> bool:
-    return any(not (package.requirement or package.development) for package in inventory.skipped)
+def _why_unauditable(inventory: Inventory) -> str | None:
+    for package in inventory.skipped:
+        if package.has_database and not (package.requirement or package.development):
+            return package.reason
+    return None

@@ -24,18 +24,29 @@ def next_steps(outcome: InitOutcome) -> list[str]:
 
 def remarks(outcome: InitOutcome) -> Iterator[str]:
     """Yield what a person should know, though no release waits for it."""
-    pipeline, config = outcome.pipeline, outcome.pipeline.config
     yield from outcome.draft.notes
+    yield from _about_the_config(outcome)
+    yield from _about_the_workflows(outcome)
+
+
+def _about_the_config(outcome: InitOutcome) -> Iterator[str]:
+    config = outcome.pipeline.config
     if not outcome.draft.keeps_old_names and has_releases(_root(outcome), config.project.tag_pattern):
         yield "The files have relkit's names. To keep old links, compare `relkit plan` with a release."
     if not config.project.license:
         yield "Set license under [project]; the project's files name none that relkit is sure of."
+    if config.release.latest is False and not config.channels:
+        yield "GitHub's latest release is left alone, so updates need a repository under [channels]."
     if not config.ci.audit:
         yield "The gate audits nothing, as no file lists what ships. Once one does, remove `audit = false`."
     if excluded := [rule.path for rule in config.audit.exclude]:
         yield f"The audit leaves out {', '.join(excluded)}; the reasons are under [audit], for you to review."
     if unshipped := [rule.path for rule in config.sbom.exclude]:
         yield f"Releases are taken to hold nothing of {', '.join(unshipped)}; review that under [sbom]."
+
+
+def _about_the_workflows(outcome: InitOutcome) -> Iterator[str]:
+    pipeline, config = outcome.pipeline, outcome.pipeline.config
     others = _other_workflows(outcome)
     if names := ", ".join(others.on_the_same_tags):
         yield f"The same tags start {names}, which will not wait for relkit's gate."
@@ -61,10 +72,8 @@ def _in_the_project(outcome: InitOutcome) -> Iterator[str]:
     if outcome.source.step:
         yield outcome.source.step
     if unauditable := outcome.gate.unauditable_files:
-        yield (
-            f"The gate cannot audit {', '.join(unauditable)}, and will stop releases. "
-            "This says how to make a lockfile that relkit reads:\nrelkit audit --shipped"
-        )
+        remedies = "\n".join(dict.fromkeys(unauditable.values()))
+        yield f"The gate cannot audit {', '.join(unauditable)}, and will stop releases:\n{remedies}"
     others = _other_workflows(outcome)
     if names := ", ".join(others.competing):
         yield f"A tag also starts {names}, which would release it a second time; turn it off for tags."

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from relkit.pins.parse.references import WORKFLOWS
 from relkit.system.errors import InputError
 from relkit.system.files import read_bytes
-from relkit.system.yaml_tree import SIZE_LIMIT, Node, parse_yaml, scalars, values, yaml_text
+from relkit.system.yaml_tree import SIZE_LIMIT, Node, children, parse_yaml, scalars, values, yaml_text
 from relkit.workflows.pipeline import Pipeline
 
 _MAKES_RELEASES = re.compile(
-    r"goreleaser(?!(-action\S*)?\s+(check|build))|jreleaser|semantic-release|release-it|\bdist host\b"
+    r"goreleaser(-action|\.ya?ml@| release)|jreleaser|semantic-release|release-it|\bdist host\b"
     r"|\b(gh|hub) release (create|upload)|action-gh-release|release-action|create-(gh-)?release"
     r"|upload-(release|rust-binary)|automatic-releases|createRelease"
 )
+_ONLY_A_TRIAL = re.compile(r"^(check|build)$|^(goreleaser )?(release|build) .*--snapshot", re.MULTILINE)
 _FILTER_PARTS = {"**": ".*", "*": "[^/]*", "?": "?", "+": "+"}
 
 
@@ -52,18 +53,23 @@ class OtherWorkflows:
 
     def _add(self, name: str, workflow: Node, tag: str) -> None:
         events = _events(workflow)
-        makes_releases = any(
-            _MAKES_RELEASES.search(scalar.value) for scalar in scalars(values(workflow, "jobs"))
-        )
+        jobs = (job for written in values(workflow, "jobs") for job in children(written))
+        makes_releases = any(map(_makes_releases, jobs))
         if "release" in events:
             self.on_release.append(name)
         elif "push" in events and _runs_on_tag(events["push"], tag):
-            if makes_releases or "release" in name:
+            if makes_releases or name.partition(".")[0] == "release":
                 self.competing.append(name)
             elif values(events["push"], "tags"):
                 self.on_the_same_tags.append(name)
         elif makes_releases and events.keys() - {"workflow_call", "pull_request"}:
             self.releasing_otherwise.append(name)
+
+
+def _makes_releases(job: Node) -> bool:
+    steps = [step for written in values(job, "steps") for step in children(written)] or [job]
+    texts = ("\n".join(scalar.value for scalar in scalars(step)) for step in steps)
+    return any(_MAKES_RELEASES.search(text) and not _ONLY_A_TRIAL.search(text) for text in texts)
 
 
 def _events(workflow: Node) -> dict[str, Node]:

@@ -90,7 +90,7 @@ def initialise(root: Path, options: InitOptions) -> InitOutcome:
     if options.imports:
         draft = import_configs(ImportRequest(root, repository, options.fetches_includes, last_release), draft)
 
-    gate = GateFit.of(root, is_compiled=draft.is_compiled)
+    gate = GateFit.of(root, draft)
     tables = _draft_tables(root, draft, repository, options.name)
     tables["ci"] = {"relkit-source": source.address, **tables["ci"]}
     _fit_gate(tables, gate)

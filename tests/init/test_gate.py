@@ -29,6 +29,16 @@ def test_a_compiled_program_ships_no_gems_but_may_embed_javascript(tmp_path):
     assert "Gemfile" in relkit("audit", "--offline", cwd=root).exits(3).stdout, "pull requests still see it"
 
 
+def test_a_python_program_ships_only_what_its_lockfile_holds(tmp_path):
+    project = '[project]\nname = "hello"\nscripts = { hello = "a:b" }'
+    files = {
+        "pyproject.toml": project,
+        "uv.lock": "version = 1",
+        "bundle/requirements.txt": "a @ https://a.example",
+    }
+    assert [rule["path"] for rule in drafted(tmp_path, files)["sbom"]["exclude"]] == ["bundle/*.txt"]
+
+
 @pytest.mark.parametrize(
     ("trigger", "jobs", "said"),
     [
@@ -43,6 +53,7 @@ def test_a_compiled_program_ships_no_gems_but_may_embed_javascript(tmp_path):
         ("release", TESTS, "ours.yml will stop running"),
         ("[", TESTS, "cannot read ours.yml"),
         ("push", TESTS, None),
+        ("push", "jobs: {a: {steps: [{uses: goreleaser/goreleaser-action@v6, with: {args: check}}]}}", None),
         ("{push: {branches: [main], tags: ['docs-*']}}", TESTS, None),
     ],
 )

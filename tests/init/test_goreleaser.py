@@ -194,6 +194,11 @@ def test_levels_of_a_cpu_and_unusual_platforms_keep_their_names(tmp_path):
     assert own["macos-universal"]["before"][0]["env"]["GOARCH"] == "arm64"
 
 
+def test_the_replacements_of_an_old_config_are_applied(tmp_path):
+    root = imported(tmp_path, ONE_TARGET + "archives: [{replacements: {linux: Linux, amd64: x64, 386: x32}}]")
+    assert archives_of(root) == {"hello_1.2.0_Linux_x64.tar.gz"}
+
+
 def test_overrides_tags_and_folders_reach_the_command(tmp_path):
     config = """
 builds:
@@ -231,9 +236,10 @@ brews:
   - repository: {{owner: acme, name: homebrew-tap, token: "{{{{ .Env.TOKEN }}}}"}}
     description: Greets
     homepage: https://acme.example
-    license: MIT
+    license: Apache 2.0
     caveats: Restart your shell
     dependencies: [git, {{name: xclip, os: linux}}]
+    test: system "#{{bin}}/hello", "--version"
     install: |
       bin.install "hello"
       man1.install "man/hello.1"
@@ -250,6 +256,7 @@ scoops: [{{repository: {{owner: acme, name: bucket}}, depends: [git]}}]
         "Restart your shell",
         "Greets",
     )
+    assert config["build"]["test"] == ["--version"]
     assert config["build"]["man"] == [{"from": "man/hello.1", "to": "man/hello.1"}]
     assert left_over(root) == ""
     assert_linters_find_nothing(root)
@@ -282,6 +289,8 @@ scoops: [{{repository: {{owner: acme, name: bucket}}, depends: [git]}}]
         ("nfpms: [{formats: [deb], overrides: {deb: {suggests: [a]}}}]", "nfpms[0].overrides.deb.suggests"),
         ("brews: [{name: other, repository: {owner: a, name: b}}]", "brews[0].name"),
         ("brews: [{install: system 'make', repository: {owner: a, name: b}}]", "brews[0].install"),
+        ("gomod: {mod: vendor}", "gomod.mod"),
+        ("release: {prerelease: true}", "release.prerelease"),
         ("release: {github: {owner: other, name: hello}}", "release.github"),
     ],
 )

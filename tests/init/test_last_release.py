@@ -47,7 +47,10 @@ def test_targets_names_and_paths_are_kept(tmp_path):
     for triple in ("x86_64-pc-windows-msvc", "x86_64-pc-windows-gnu"):
         assets[f"hello-v1.1.0-{triple}.zip"] = zipped("hello.exe")
     assets |= {f"{name}.sha256": b"sum" for name in assets}
-    root = after_release(tmp_path, RUST, assets | {"hello_1.1.0_amd64.deb": b"deb"})
+    assets |= dict.fromkeys(
+        ["hello_1.1.0-1_amd64.deb", "hello_1.1.0_armhf.deb", "hello-1.1.0.x86_64.rpm"], b"a"
+    )
+    root = after_release(tmp_path, RUST, assets | {"hello.msi": b"msi"})
 
     assert planned(root) > {name.replace("1.1.0", "1.2.0") for name in assets}
     config = config_of(root)
@@ -59,7 +62,7 @@ def test_targets_names_and_paths_are_kept(tmp_path):
         [],
     )
     assert "it also held doc/hello.1" in left_over(root)
-    assert "v1.1.0: hello_1.1.0_amd64.deb: the next release will have no such file" in left_over(root)
+    assert "v1.1.0: hello.msi: the next release will have no such file" in left_over(root)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def test_targets_names_and_paths_are_kept(tmp_path):
     [
         ["hello-linux-amd64", "hello-macos-arm64", "hello-windows-amd64.exe", "sha256sum.txt"],
         ["hello_1.1.0_Linux_x86_64.tar.gz", "hello_1.1.0_Darwin_arm64.zip", "hello_1.1.0_checksums.txt"],
-        ["hello-x86_64-linux.tar.xz", "hello-aarch64-macos.tar.xz", "hello-x86_64-linux.zip"],
+        ["hello-x86_64-linux.tar.xz", "hello-aarch64-macos.tar.xz", "SHA2-256SUMS"],
     ],
 )
 def test_names_of_any_usual_form_are_kept(tmp_path, names):

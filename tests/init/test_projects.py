@@ -314,7 +314,7 @@ def test_a_licence_is_stated_only_where_it_is_certain(tmp_path, files, licence):
     "files",
     [
         {"package.json": '{"name": "hello", "bin": "a.js", "dependencies": {"b": "^1"}}'},
-        {"package.json": '{"name": "hello", "bin": "a.js"}', "pnpm-lock.yaml": "lockfileVersion: 9"},
+        {"package.json": '{"name": "hello", "bin": "a.js"}', "bun.lockb": "binary"},
         {"package.json": '{"name": "hello", "bin": "a.js"}', "package-lock.json": "<<<<<<<"},
     ],
 )

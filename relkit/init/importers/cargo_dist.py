@@ -34,7 +34,7 @@ _NO_EFFECT = """
 cargo-dist-version cargo-dist-url-override ci allow-dirty dist pr-run-mode fail-fast merge-tasks cache-builds
 precise-builds create-release github-release github-action-commits github-attestations
 github-attestations-phase github-attestations-filters min-glibc-version npm-shrinkwrap cargo-cyclonedx
-always-use-latest-updater display display-name publish-prereleases
+always-use-latest-updater display display-name
 """
 _OWN_JOB = "call that workflow from [ci.after-publish] or [ci.after-promote]; it gets no `plan` input"
 _WHAT_TO_DO = {
@@ -56,6 +56,7 @@ _WHAT_TO_DO = {
     "tag-namespace": "check tag under [project]",
     "github-releases-repo": "set url under [release], and publish with a token for that repository",
     "simple-download-url": "list the address in mirrors under [release]",
+    "publish-prereleases": "send prereleases to a channel of their own; see [channels]",
     "recursive-tarball": "source.tar.gz now lacks the submodules",
 }
 
@@ -162,6 +163,7 @@ class _DistImport:
         tables = {"project": self._project(), "release": self._release(), **self._stores()}
         return replace(
             draft,
+            name=self._crate.name,
             build=build,
             overrides=overrides,
             ci=ci,

@@ -11,13 +11,15 @@ from relkit.dependencies.shape import Table
 from relkit.init.importers.settings import ImportRequest
 from relkit.init.projects.cargo_build import toolchain_notes
 from relkit.init.projects.draft import ConfigDraft, Leftover, will_reach_ci
-from relkit.init.projects.recipes import fold, naming, target_in, targets_named
+from relkit.init.projects.recipes import fold, names_cpu, naming, target_in, targets_named
 from relkit.init.published import PublishedRelease
 from relkit.model import names
 from relkit.model.targets import Target
 
 _ENDING = re.compile(r"\.(tar\.gz|tar\.xz|zip)$")
-_CHECKSUM_FILE = re.compile(r".*(checksums?|sha256(sums?)?)(\.txt|\.sum)?", re.IGNORECASE)
+_CHECKSUM_FILE = re.compile(
+    r"(?!.*(512|md5|sha1)).*(checksums?|sha(2-)?256(sums?)?)(\.txt|\.sum)?", re.IGNORECASE
+)
 _CHECKSUM_ENDINGS = (".sha256", ".sha256sum")
 
 
@@ -41,21 +43,32 @@ def apply(request: ImportRequest, draft: ConfigDraft) -> ConfigDraft:
         recipes = {spelling: dict(draft.recipe_for(assets[0].target)) for spelling, assets in old.items()}
     else:
         old = {assets[0].target.name: assets for assets in old.values() if assets[0].target.name in recipes}
+    tables: dict[str, Table] = {"release": {"checksums": _checksum_files(release)}}
     if not old:
-        return draft
+        return replace(draft, tables=draft.tables_with(tables))
 
     layouts = _Layouts(request.root, release)
     for spelling, assets in old.items():
         recipes[spelling] |= layouts.recipe(assets, recipes[spelling])
     build, overrides = fold(recipes)
-    notes = list(draft.notes)
+    notes = [
+        *draft.notes,
+        "Only names come from the release. Compare command under [build] with your workflow's.",
+    ]
+    for kind in ("deb", "rpm"):
+        if file_names := _package_names(
+            release, kind, {spelling: own[0].target for spelling, own in old.items()}
+        ):
+            tables[f"packages.{kind}"] = {"targets": list(file_names), "file-names": file_names}
+            advice = f"only the names are kept; set their depends and contents under [packages.{kind}]"
+            layouts.leftovers.append(Leftover(f"{release.tag}: the {kind} files", advice))
     if draft.build.get("command", [""])[0] == "cargo":
         notes += toolchain_notes([assets[0].target for assets in old.values()])
     return replace(
         draft,
         build=build,
         overrides=overrides,
-        tables=draft.tables_with({"release": {"checksums": _checksum_files(release)}}),
+        tables=draft.tables_with(tables),
         notes=tuple(notes),
         imported=(*draft.imported, f"the release {release.tag}"),
         leftovers=(*draft.leftovers, *layouts.leftovers),
@@ -105,6 +118,22 @@ def _checksum_files(release: PublishedRelease) -> list[str]:
         elif _CHECKSUM_FILE.fullmatch(name) and name != names.SUMS and target_in(name)[0] is None:
             patterns.append(_for_any_version(name, release))
     return list(dict.fromkeys(patterns))
+
+
+def _package_names(release: PublishedRelease, kind: str, targets: dict[str, Target]) -> dict[str, str]:
+    """Return the name of each target's deb or rpm, by the CPU in it and by whether it says musl."""
+    file_names: dict[str, str] = {}
+    for name in sorted(filter(names.is_portable, release.assets), key=len):
+        stem = _for_any_version(name.removesuffix(f".{kind}"), release)
+        fitting = [
+            spelling
+            for spelling, target in targets.items()
+            if target.os == "linux" and spelling not in file_names and names_cpu(stem, target)
+        ]
+        fitting.sort(key=lambda spelling: targets[spelling].musl != ("musl" in stem))
+        if name.endswith(f".{kind}") and fitting:
+            file_names[fitting[0]] = stem
+    return file_names
 
 
 class _Layouts:

@@ -72,6 +72,8 @@ class ConfigDraft:
     """Further settings, by the title of their table, such as "packages.deb"."""
     is_compiled: bool = False
     """Whether its programs are built from Go, Rust, Zig or C, and so hold no script's packages."""
+    python_lockfile: str | None = None
+    """The one file that a Python program's packages are installed from."""
     recipe_for: Callable[[Target], Table] | None = None
     """Gives any target's settings, where the language can build for targets beyond the usual."""
     scripts: Mapping[str, str] = field(default_factory=dict)

@@ -92,6 +92,7 @@ def read(root: Path) -> ConfigDraft | None:
             "linux-x64": {"assets": _PACKAGES},
             "windows-x64": {"command": ["python", _SCRIPT, f"{OUT}/{{target}}"]},
         },
+        python_lockfile=lock,
         sbom={} if lock else {"environment": f"{OUT}/env"},
         script_values={**library.script_values, "programs": programs, "lock": lock},
         notes=(f"Run the trial's binary. If it misses a data file or a plug-in, add it in {_SCRIPT}.",),

@@ -18,6 +18,7 @@ _WORDS = {
     "armv7": "arm_?v?7l?|armhf|arm",
     "armv6": "arm_?v?6l?|armhf|arm",
     "armv5": "arm_?v?5|armel|arm",
+    "ppc64le": "ppc64le|ppc64el",
     "universal": "universal2?|all",
 }
 
@@ -40,6 +41,16 @@ def target_in(name: str) -> tuple[Target | None, str]:
     return None, name
 
 
+def names_cpu(name: str, target: Target) -> bool:
+    """Tell whether a file's name holds one of the usual words for a target's CPU."""
+    return bool(_occurrences(name, target.arch, target.goarch))
+
+
+def _occurrences(name: str, own: str, in_go: str) -> list[re.Match[str]]:
+    words = _WORDS.get(own) or f"{re.escape(own)}|{re.escape(in_go)}"
+    return list(re.finditer(rf"(?<![a-z0-9{{$])({words})(?![a-z0-9]|[-_]64)", name, re.IGNORECASE))
+
+
 def naming(target: Target, archive: str, wrap: str = "") -> dict[str, Any]:
     """Return `archive`, `names` and `wrap` for a target's names, in a form that other targets can share."""
     template = archive.replace(target.triple, "{triple}")
@@ -49,9 +60,7 @@ def naming(target: Target, archive: str, wrap: str = "") -> dict[str, Any]:
             ("{os}", target.os, target.goos),
             ("{arch}", target.arch, target.goarch),
         ):
-            words = _WORDS.get(own) or f"{re.escape(own)}|{re.escape(in_go)}"
-            found = list(re.finditer(rf"(?<![a-z0-9{{$])({words})(?![a-z0-9])", template, re.IGNORECASE))
-            if found:
+            if found := _occurrences(template, own, in_go):
                 names[own] = found[-1][0]
                 template = template[: found[-1].start()] + placeholder + template[found[-1].end() :]
     return {"archive": template, "names": names, "wrap": wrap == archive or wrap or False}

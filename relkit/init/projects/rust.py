@@ -90,7 +90,7 @@ def read(root: Path) -> ConfigDraft | None:
     return ConfigDraft(
         kind="a Rust program",
         is_compiled=True,
-        name=crate.name,
+        name=_release_name(root, crate),
         description=crate.field("description"),
         license=crate.field("license"),
         repository=crate.field("repository"),
@@ -110,8 +110,8 @@ def main_crate(root: Path) -> Crate | None:
     if found and found[0].folder == root:
         return found[0]
     found = [crate for crate in found if crate.is_released] or found
-    project_names = (root.name, (web_address(origin_address(root)) or "").rpartition("/")[2])
-    found = [crate for crate in found if crate.name in project_names] or found
+    project_names = _project_names(root)
+    found = [crate for crate in found if crate.name.removesuffix("-cli") in project_names] or found
     if len(found) > 1:
         choices = [crate.folder.relative_to(root).as_posix() for crate in found]
         raise UsageError(
@@ -139,6 +139,18 @@ def crates_with_programs(root: Path) -> list[Crate]:
             if table(crate.manifest, "package") and crate.name and crate.programs():
                 found.append(crate)
     return found
+
+
+def _project_names(root: Path) -> tuple[str, str]:
+    return root.name, (web_address(origin_address(root)) or "").rpartition("/")[2]
+
+
+def _release_name(root: Path, crate: Crate) -> str:
+    """Name the release for the crate, or for the project if the crate is only its command line."""
+    short = crate.name.removesuffix("-cli")
+    if crate.folder != root and short in _project_names(root):
+        return short
+    return crate.name
 
 
 def _needs_system_openssl(lock: Path) -> bool:

@@ -82,6 +82,7 @@ def _default_name(request: ImportRequest, config: ToolSettings, draft: ConfigDra
 
 def _with_builds(root: Path, config: ToolSettings, templates: Templates, draft: ConfigDraft) -> ConfigDraft:
     builds = Builds(root, templates)
+    config.table("gomod")
     by_target: dict[str, list[BuiltProgram]] = {}
     for program in builds.programs(config):
         by_target.setdefault(program.platform.spelling, []).append(program)
@@ -107,6 +108,7 @@ def _with_builds(root: Path, config: ToolSettings, templates: Templates, draft: 
     for archive_table in archives:
         if not any(_takes(archive_table, programs) for programs in by_target.values()):
             archive_table.leave_all("it holds no program that was carried over; see archive under [build]")
+    _leave_unarchived(config, by_target, shipped)
     _add_assets(config, templates, files, recipes)
 
     build, overrides = fold(recipes)
@@ -117,7 +119,7 @@ def _with_builds(root: Path, config: ToolSettings, templates: Templates, draft: 
         draft,
         kind="a Rust program" if is_rust else "a Go program",
         version_file=draft.version_file if is_rust else None,
-        build=build,
+        build={**build, "test": publishing.test_arguments(config, templates)},
         overrides=overrides,
         ci={"cross-compile": not is_rust or None, "setup": list(builds.setup.values())},
         sbom={},
@@ -129,6 +131,21 @@ def _with_builds(root: Path, config: ToolSettings, templates: Templates, draft: 
         is_compiled=True,
         keeps_old_names=True,
     )
+
+
+def _leave_unarchived(
+    config: ToolSettings, built: Mapping[str, list[BuiltProgram]], shipped: Mapping[str, list[BuiltProgram]]
+) -> None:
+    """List each package that held a program which is in no archive."""
+    lost = [
+        program
+        for spelling, programs in built.items()
+        for program in programs
+        if program.platform.goos == "linux" and program not in shipped.get(spelling, ())
+    ]
+    for nfpm in config.tables("nfpms"):
+        if lost and _takes(nfpm, lost):
+            nfpm.leave("ids", "relkit's packages hold only an archive's programs; add the others to binaries")
 
 
 def _takes(archive: ToolSettings, programs: Sequence[BuiltProgram]) -> bool:

@@ -16,14 +16,15 @@ def _below(table: str, keys: str) -> list[str]:
 NO_EFFECT = frozenset(
     [
         *("version", "pro", "dist", "snapshot", "report_sizes", "env_files", "force_token", "retry", "git"),
-        *("partial", "gomod", "monorepo.dir", "changelog.sort", "changelog.abbrev"),
+        *("partial", "gomod.proxy", "gomod.gobinary", "monorepo.dir", "changelog.sort", "changelog.abbrev"),
         *_below("metadata", "mod_timestamp commit_author full_description"),
         *_below("builds", "mod_timestamp no_unique_dist_dir no_main_check"),
         *_below("universal_binaries", "mod_timestamp"),
         *_below("archives", "id rlcp allow_different_binary_count builds_info"),
+        *_below("archives.files.info", "owner group mtime"),
         *_below("nfpms", "id mtime"),
         *_below("nfpms.contents.file_info", "mtime"),
-        *_below("release", "prerelease mode replace_existing_draft replace_existing_artifacts"),
+        *_below("release", "mode replace_existing_draft replace_existing_artifacts"),
         *_below("release", "use_existing_draft target_commitish"),
         *(
             key
@@ -38,12 +39,14 @@ NO_EFFECT = frozenset(
 
 WHAT_TO_DO = {
     **dict.fromkeys(("aurs", "aur_sources", "nix", "winget", "krews", "chocolateys", "snapcrafts"), _OWN_JOB),
-    **dict.fromkeys(("furies", "cloudsmiths", "artifactories", "uploads", "publishers", "mcp"), _OWN_JOB),
+    **dict.fromkeys(
+        ("furies", "gemfury", "cloudsmiths", "artifactories", "uploads", "publishers", "mcp"), _OWN_JOB
+    ),
     **dict.fromkeys(("announce", "milestones", "after"), "do it in a job under [ci.after-promote]"),
     **dict.fromkeys(("msi", "dmg", "pkgs", "nsis", "app_bundles", "makeselfs", "flatpak", "srpm"), _OWN_FILE),
     **dict.fromkeys(("signs", "binary_signs", "docker_signs"), _SIGNED),
     **dict.fromkeys(("dockers", "dockers_v2", "docker_manifests", "docker_digest", "kos"), _IMAGE),
-    **dict.fromkeys(_below("brews", "test post_install service custom_block conflicts"), _OWN_FORMULA),
+    **dict.fromkeys(_below("brews", "post_install service custom_block conflicts"), _OWN_FORMULA),
     **dict.fromkeys(_below("nfpms", "epoch release prerelease version_metadata"), _VERSION),
     **dict.fromkeys(
         _below("nfpms", "vendor section priority"), "relkit's packages set this field themselves"
@@ -66,9 +69,8 @@ WHAT_TO_DO = {
     "nightly": "release prereleases to a channel, with channel under [ci]",
     "release.name_template": "relkit gives a release its title; nothing else changes",
     "release.ids": "relkit publishes every archive and package; take the others out of relkit.toml",
-    "archives.replacements": "the names lack these spellings until you set names under [build]",
-    "nfpms.replacements": "the names lack these spellings until you set file-names under [packages]",
-    "archives.files.info": "relkit takes modes from git, and sets no owner",
+    "archives.files.info.mode": "relkit takes modes from git",
+    **dict.fromkeys(_below("gomod", "env mod dir"), "set GOFLAGS or the variables in env under [build]"),
     "builds.command": "relkit runs `go build`; change command under [build]",
     "checksum.extra_files": "relkit lists every file of the release; to ship these, add them to assets",
     "checksum.ids": "relkit lists every file of the release",

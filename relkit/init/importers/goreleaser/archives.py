@@ -128,7 +128,7 @@ def _recipe(
     templates: Templates,
     files: ProjectFiles,
 ) -> dict[str, Any]:
-    templates = _for_program(templates, held[0])
+    templates = for_program(templates, archive, held[0])
     name = _name(archive, templates) or "{name}-{target}"
     wrap = archive.text("wrap_in_directory", "false")
     folder = {"true": name, "false": ""}.get(wrap)
@@ -146,8 +146,12 @@ def _recipe(
     }
 
 
-def _for_program(templates: Templates, program: BuiltProgram) -> Templates:
-    return templates.with_fields(**program.platform.fields).with_marks(Binary=program.binary)
+def for_program(templates: Templates, table: ToolSettings, program: BuiltProgram) -> Templates:
+    """Return the templates for a program's archive or package, with that table's `replacements`."""
+    replacements = table.table("replacements")
+    spellings = {word: replacements.text(word) for word in replacements}
+    fields = {key: spellings.get(word, word) for key, word in program.platform.fields.items()}
+    return templates.with_fields(**fields).with_marks(Binary=program.binary)
 
 
 def _name(archive: ToolSettings, templates: Templates) -> str:
@@ -177,7 +181,7 @@ def _binary(program: BuiltProgram, strips: bool) -> str | Table:
 
 
 def _bare_programs(archive: ToolSettings, held: Sequence[BuiltProgram], templates: Templates) -> list[Table]:
-    named = ((program, _name(archive, _for_program(templates, program))) for program in held)
+    named = ((program, _name(archive, for_program(templates, archive, program))) for program in held)
     return [{"from": program.path, "to": name + program.platform.ending} for program, name in named if name]
 
 
@@ -186,6 +190,7 @@ def _included(archive: ToolSettings, templates: Templates, files: ProjectFiles) 
         yield from (pattern for pattern in _DOCUMENTS if files.matches(pattern))
     for entry in archive.tables("files", short="src"):
         source, folder, strips = templates.text(entry, "src"), entry.text("dst"), entry.flag("strip_parent")
+        entry.table("info")
         if not source or not entry.stays_text("dst", folder):
             continue
         for pattern in files.globs(entry, "src", source):

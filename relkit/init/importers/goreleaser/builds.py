@@ -134,20 +134,16 @@ class Builds:
         own = templates.with_env(override) if override else templates
         flags = _go_flags(build, override, own, module)
         tool = templates.text(build, "tool", build.text("gobinary", "go")) or "go"
-        is_at_root = PurePosixPath(folder) == PurePosixPath()
-        output = path if is_at_root else f"{{root}}/{path}"
-        command = {
-            "command": [tool, "build", *flags, "-o", output, package],
-            "env": own.env | platform.env,
-        }
-        if not is_at_root:
-            command["command"] = [tool, "-C", folder, "build", *flags, "-o", output, package]
+        words = [tool, "build", *flags, "-o", path, package]
+        if PurePosixPath(folder).parts:
+            words = [tool, "-C", folder, "build", *flags, "-o", f"{{root}}/{path}", package]
+        command = {"command": words, "env": own.env | platform.env}
         return self._program(build, templates, platform, (name, path), command)
 
     def _rust_programs(self, build: ToolSettings) -> Iterator[BuiltProgram]:
         folder = self._templates.fixed_text(build, "dir", ".") or "."
         crates = rust.crates_with_programs(self._root)
-        if not crates or PurePosixPath(folder) != PurePosixPath():
+        if not crates or PurePosixPath(folder).parts:
             build.leave_all("its Cargo.toml is in another folder; run `relkit init` there")
             return
         self.setup["rust"] = ADD_TARGET
@@ -198,22 +194,17 @@ class Builds:
         """Add the program that holds a build's macOS programs, which only a Mac's lipo can join."""
         own_id = universal.text("id", self._templates.fields["ProjectName"])
         ids = universal.texts("ids") or [own_id]
-        parts = [
-            program for program in programs if program.build_id in ids and program.platform.goos == "darwin"
-        ]
+        for_macs = (program for program in programs if program.platform.goos == "darwin")
+        parts = [program for program in for_macs if program.build_id in ids and not program.platform.triple]
         name = self._templates.text(universal, "name_template", "{{ .ProjectName }}")
         if not (parts and name):
-            universal.leave_all("it joins no program that was carried over; see the target macos-universal")
+            universal.leave_all("it joins no Go program; build the target macos-universal with lipo")
             return programs
         steps: list[Table] = []
         paths = []
         for part in parts:
             target = part.platform.target
-            values = {
-                "{target}": f"{{target}}/{target.arch}",
-                "{goarch}": target.goarch,
-                "{triple}": target.triple,
-            }
+            values = {"{target}": f"{{target}}/{target.arch}", "{goarch}": target.goarch}
             steps += _respelt([*part.before, part.command, *part.after], values)
             paths.append(_respelt(part.path, values))
         platform = Platform(Target.of("macos", UNIVERSAL), "darwin", "all")

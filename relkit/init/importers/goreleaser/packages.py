@@ -7,7 +7,7 @@ from typing import Any
 from relkit.config import package_platforms
 from relkit.config.packages import DebSettings, FurtherFile, RpmSettings
 from relkit.dependencies.shape import Table
-from relkit.init.importers.goreleaser.archives import PLATFORM_IN_NAMES, ProjectFiles
+from relkit.init.importers.goreleaser.archives import PLATFORM_IN_NAMES, ProjectFiles, for_program
 from relkit.init.importers.goreleaser.builds import BuiltProgram
 from relkit.init.importers.goreleaser.config import Templates
 from relkit.init.importers.goreleaser.platforms import Platform
@@ -126,9 +126,11 @@ class _Package:
             if cpu is None:
                 self._nfpm.leave("formats", f"relkit makes no {self._kind} for {platform.spelling}")
                 continue
-            templates = self._templates.with_fields(**platform.fields, **self._conventions(platform, cpu))
+            templates = for_program(self._templates, self._owner("replacements"), program)
             default = "{{ .PackageName }}_" + PLATFORM_IN_NAMES
-            if name := templates.with_marks(Binary=program.binary).text(owner, "file_name_template", default):
+            if name := templates.with_fields(**self._conventions(platform, cpu)).text(
+                owner, "file_name_template", default
+            ):
                 names[platform] = name.removesuffix(f".{self._kind}")
 
         def spelt_by(template: str) -> list[Platform]:

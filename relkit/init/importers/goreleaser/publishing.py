@@ -12,6 +12,7 @@ from relkit.init.importers.goreleaser.template import mark
 from relkit.init.importers.settings import ToolSettings
 from relkit.model import names
 from relkit.model.repository import Repository
+from relkit.model.spdx import spdx_expression
 from relkit.system.urls import GITHUB
 
 _ANY_PROJECT = {"name": "any", "repository": f"{GITHUB}/any/any"}
@@ -34,6 +35,7 @@ def project_table(config: ToolSettings, templates: Templates) -> Table:
         stated["maintainer"] = stated["maintainer"] or next(
             iter(templates.texts(source, "maintainers")), None
         )
+        stated["license"] = spdx_expression(stated["license"] or "") or stated["license"]
         for key, value in stated.items():
             line = (value or "").strip().partition("\n")[0]
             if line and key not in project and source.fits(key, Project, {**_ANY_PROJECT, key: line}):
@@ -57,6 +59,8 @@ def release_table(config: ToolSettings, templates: Templates, repository: Reposi
     place = [templates.fixed_text(release.table("github"), key) or "" for key in ("owner", "name")]
     if all(place) and "/".join(place).lower() != repository.path.lower():
         release.leave("github", f"relkit publishes to {repository.path}; see repository under [project]")
+    if release.text("prerelease") == "true":
+        release.leave("prerelease", "the version decides that; to hold releases back, set channel under [ci]")
     if release.flag("draft"):
         release.leave(
             "draft", "relkit publishes once all files are there; to approve first, protect the environment"
@@ -149,6 +153,21 @@ def _repository(entries: Sequence[ToolSettings], templates: Templates) -> str | 
         return address
     entry.leave("repository", "set repository under [channels]")
     return None
+
+
+def test_arguments(config: ToolSettings, templates: Templates) -> list[str]:
+    """Return the arguments of a formula's test that does no more than start the program."""
+    for formula in config.tables("brews")[:1]:
+        if "test" not in formula:
+            break
+        # Ruby's #{bin} would be taken for a placeholder.
+        written = templates.fill(formula, "test", formula.text("test").replace("#{bin}/", "")) or ""
+        if re.fullmatch(r'system "[\w .=-]+"(, "[\w.=-]+")*', written.strip()):
+            return re.findall(r"[\w.=-]+", written)[2:]
+        formula.leave(
+            "test", "relkit's formula only starts the program; give its arguments as test under [build]"
+        )
+    return []
 
 
 def installed_extras(config: ToolSettings, templates: Templates) -> dict[str, list[str]]:
