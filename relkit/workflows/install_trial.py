@@ -103,9 +103,14 @@ class InstallerTrial:
         for shell in shells:
             chosen, outcome = self._try(shell, None, builds, skipped)
             yield outcome
+        untried = []
         for target, build in builds.items():
-            if build != chosen and _runs_where(chosen, build):
+            if not _runs_where(chosen, build):
+                untried.append(target)
+            elif build != chosen:
                 yield self._try(shells[0], target, builds, skipped)[1]
+        if untried:
+            yield f"Not tried on this machine: {', '.join(untried)}"
 
     def _try(
         self, shell: InstallerShell, target: str | None, builds: Mapping[str, Asset], skipped: Collection[str]

@@ -12,7 +12,7 @@ from relkit.workflows.pipeline import Pipeline, Table, pinned
 
 RELEASE_OUTPUTS = ("version", "tag", "commit", "digest", "url", "channel")
 
-_WORKFLOW_CALL = re.compile(rf"([.$]|[^/]+/[^/]+)/{re.escape(WORKFLOWS)}/[^/@]+\.ya?ml(@.*)?", re.IGNORECASE)
+_WORKFLOW_CALL = re.compile(rf"([.$]|[^/]+/[^/]+)/{re.escape(WORKFLOWS)}/[^/@]+\.ya?ml", re.IGNORECASE)
 _EXPRESSION = re.compile(r"\$\{\{(?:'[^']*'|[^'])*?\}\}")
 # The first choice passes over quoted text.
 _VARIABLE = re.compile(r"'[^']*'|(?<![\w.-])env(?:\.([\w-]+)|\[\s*'([^']*)'\s*\])", re.IGNORECASE)
@@ -27,7 +27,11 @@ _ONLY_IN_RELEASE = re.compile(r"status|gate|publish|install|(gate|pack|codesign|
 
 def is_workflow_call(entry: Mapping[str, Any]) -> bool:
     """Tell whether an entry of `ci.gate` is a reusable workflow, which takes a job, and not a step."""
-    return _WORKFLOW_CALL.fullmatch(entry.get("uses", "")) is not None
+    return _WORKFLOW_CALL.fullmatch(_without_ref(entry.get("uses", ""))) is not None
+
+
+def _without_ref(uses: str) -> str:
+    return re.split("@| #", uses)[0]
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class UserJobs:
         """Return by id a job for each reusable workflow in `ci.gate`."""
         jobs: dict[str, Table] = {}
         for entry in filter(is_workflow_call, self.pipeline.config.ci.gate):
-            file = PurePosixPath(entry["uses"].partition("@")[0])
+            file = PurePosixPath(_without_ref(entry["uses"]))
             job_id = f"gate-{re.sub('[^A-Za-z0-9_]', '-', file.stem.lower())}"
             while job_id in jobs:
                 job_id += "-again"
@@ -111,7 +115,7 @@ class UserJobs:
         job = job | {"needs": list(dict.fromkeys(needs))}
         # Such a job would also run in a rehearsal, which skips the jobs that it needs.
         if _RUNS_AFTER_A_SKIP.search(str(job.get("if"))):
-            job["if"] = f"({self.pipeline.publishes_if}) && ({_bare_expression(job['if'])})"
+            job["if"] = f"({self.pipeline.publishes_if}) && ({_bare_expression(str(job['if']))})"
         return job
 
 

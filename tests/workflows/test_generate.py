@@ -342,7 +342,7 @@ def test_a_nightly_waits_only_for_the_approval_of_its_own_channel(top):
 def test_the_builds_wait_for_each_workflow_that_the_gate_calls(top):
     write_files(top, {TESTS: reusable(TEST_JOB)})
     shared = {"uses": f"acme/shared/.github/workflows/test.yml@{'b' * 40} # v2.0.0", "with": {"quick": True}}
-    generate(top, ci={"gate": [{"uses": f"./{TESTS}"}, {"uses": ACTION}, shared]}).exits(0)
+    generate(top, ci={"gate": [{"uses": f"./{TESTS} # ours"}, {"uses": ACTION}, shared]}).exits(0)
     jobs = workflow(top, "release.yml")["jobs"]
     assert jobs["pack-linux-x64"]["needs"] == ["gate", "gate-test", "gate-test-again"]
     assert jobs["gate"]["steps"][-1] == {"uses": ACTION.partition(" ")[0]}

@@ -73,7 +73,8 @@ def test_every_program_of_every_build_for_this_machine_is_started(tmp_path):
             tmp_path / chosen, files=files, targets=targets, binaries=["hello", "{target}/helper"]
         )
         assert f"{other}: helper cannot start" in relkit("try", project.release).exits(1).stderr
-        assert relkit("try", project.release, "--skip", other).exits(0).stdout.count("\n") == 2
+        *tried, last = relkit("try", project.release, "--skip", other).exits(0).stdout.splitlines()
+        assert (len(tried), last) == (2, "Not tried on this machine: linux-arm64, macos-x64")
 
 
 def test_a_missing_library_is_a_loader_error(tmp_path):
@@ -149,7 +150,7 @@ def test_an_updater_that_does_nothing_and_exits_0_fails(sound, tmp_path, action,
 @pytest.mark.parametrize("private", [False, True])
 def test_a_token_is_used_only_for_a_private_release_and_never_reaches_the_program(tmp_path, private):
     with LoopbackGitHub(private=private) as github:
-        tables = {"project": {"repository": github.repository}}
+        tables = {"project": {"repository": github.repository, "private": private}}
         project = built(tmp_path, '[ -z "$GH_TOKEN" ]', test=[], tables=tables)
         github.add_release("v1.0.0", project.release)
         arguments = ("try", project.manifest["url"], "--expect", digest_of(project.release))

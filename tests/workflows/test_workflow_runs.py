@@ -184,14 +184,25 @@ def record_dispatches(world, *conclusions):
     return dispatches
 
 
+def signed_for_windows(folder):
+    """The files and the tables of a Windows target that osslsigncode signs."""
+    root = signing_project(folder / "signing").root
+    config = tomllib.loads((root / "relkit.toml").read_text())
+    files = {
+        path.relative_to(root): path.read_bytes() for path in (root / "app").rglob("*") if path.is_file()
+    }
+    return files, {
+        "target.windows-x64": config["target"]["windows-x64"],
+        "codesign.windows": config["codesign"]["windows"],
+    }
+
+
 def test_a_tag_is_signed_released_promoted_and_reverted(hosted, tmp_path):
-    signing = signing_project(tmp_path / "signing").root
-    signing_config = tomllib.loads((signing / "relkit.toml").read_text())
-    programs = (path for path in (signing / "app").rglob("*") if path.is_file())
+    programs, signing = signed_for_windows(tmp_path)
     tests = "on: workflow_call\njobs: {tests: {runs-on: ubuntu-24.04, steps: [{run: echo Tested}]}}"
     world = hosted(
         channels={},
-        files={path.relative_to(signing): path.read_bytes() for path in programs}
+        files=programs
         | {".github/workflows/test.yml": tests, ".github/workflows/other.yml": UNPINNED}
         | {"tests/requirements.txt": "flawed==1.0\n"},
         # Both runners ship this text file, so their copies must be the same.
@@ -212,10 +223,7 @@ def test_a_tag_is_signed_released_promoted_and_reverted(hosted, tmp_path):
                 "cheer": {"if": "env.CHANNEL == 'latest'", "needs": "tell", "steps": [{"run": "true"}]},
             },
         },
-        **{
-            "target.windows-x64": signing_config["target"]["windows-x64"],
-            "codesign.windows": signing_config["codesign"]["windows"],
-        },
+        **signing,
     )
     runner = world.runner
     assert passed(runner.run("promote.yml", MAIN, event="schedule", schedule=WEEKLY)) == ["choose"]
@@ -260,6 +268,15 @@ def test_a_tag_is_signed_released_promoted_and_reverted(hosted, tmp_path):
     assert (passed(reverted), reverted[0].environment) == (["revert"], "production")
     assert set(pointers(world).values()) == {"1.0.0"}
     assert json.dumps(reason).encode() in file_in(world.tap, "hello/channels.json")
+
+
+def test_a_signer_with_an_identity_runs_in_a_workflow_of_its_own(hosted, tmp_path):
+    programs, signing = signed_for_windows(tmp_path)
+    signing["codesign.windows"]["secrets"].append("ACTIONS_ID_TOKEN_REQUEST_TOKEN")
+    no_install = {"audit": False, "install": {"runners": []}}
+    world = hosted(files=programs, build={"targets": ["windows-x64"]}, ci=no_install, **signing)
+    assert passed(release(world, "1.0.0-rc.1")) == ["gate", "pack-windows-x64", "codesign", "publish"]
+    assert world.github.published("v1.0.0-rc.1")
 
 
 def test_a_private_repository_with_no_environments_releases_from_a_branch(hosted):
