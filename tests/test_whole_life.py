@@ -1,4 +1,4 @@
-"""From `relkit init` to a revert, against GitHub and Sigstore on loopback and a real bare repository."""
+"""From `relkit init` through `doctor --fix` to a revert, against GitHub and Sigstore on loopback."""
 
 import os
 import sys
@@ -9,6 +9,7 @@ import pytest
 from tests.support.commands import relkit, run
 from tests.support.github import LoopbackGitHub
 from tests.support.github_git import GitHost, file_in, make_bare
+from tests.support.github_openapi import operations_of
 from tests.support.repositories import commit, git
 from tests.support.sigstore import Sigstore
 
@@ -48,8 +49,8 @@ def test_init_build_publish_install_promote_update_and_revert(tmp_path, github, 
     def release(version):
         github.tags[f"v{version}"] = head = commit(root, program(version), tag=f"v{version}")
         job = sigstore.job(ref=f"refs/tags/v{version}", commit=head, server=github.url)
-        (key,) = (tmp_path / "config").rglob("hello.key")
-        maintainer("build", "--out", tmp_path / version, job=job | {"RELKIT_KEY": key.read_text()})
+        key = github.environments["release"].secrets.values["RELKIT_KEY"].decode()
+        maintainer("build", "--out", tmp_path / version, job=job | {"RELKIT_KEY": key})
         maintainer("publish", tmp_path / version, "--channel", "alpha", job=job)
 
     def user(name, command):
@@ -68,6 +69,10 @@ def test_init_build_publish_install_promote_update_and_revert(tmp_path, github, 
     with (root / "relkit.toml").open("a") as config:
         config.write(f'\n[channels]\nrepository = "{git_host.url}/tap"\nurl = "{pointers}"\n')
     maintainer("generate")
+    commit(root)
+    assert "gh secret set RELKIT_CHANNELS_TOKEN" in maintainer("doctor", "--fix", code=1).stdout
+    github.environments["channels"].secrets.values["RELKIT_CHANNELS_TOKEN"] = b"made by hand"
+    maintainer("doctor")
     from_latest = f"curl -fsSL {github.repository}/releases/latest/download/install.sh | sh"
 
     release("1.0.0")
@@ -104,3 +109,12 @@ def test_init_build_publish_install_promote_update_and_revert(tmp_path, github, 
         "hello: promote 1.1.0 to latest",
         "hello: withdraw 1.1.0",
     ]
+    assert operations_of(github.server.requests) >= {
+        "repos/create-or-update-environment",
+        "repos/create-deployment-branch-policy",
+        "repos/create-repo-ruleset",
+        "actions/create-or-update-environment-secret",
+        "repos/create-release",
+        "repos/upload-release-asset",
+        "repos/update-release",
+    }

@@ -11,6 +11,7 @@ COMPLETION_VARIABLE = "_RELKIT_COMPLETE"
 # Stated here so that `relkit --help` imports no command.
 COMMANDS = {
     "init": "Write relkit.toml and the workflows for this project.",
+    "doctor": "Check what a release needs; --fix makes the settings on GitHub.",
     "generate": "Write the workflows again, or check them.",
     "keygen": "Make a signing key.",
     "plan": "List the files that a release would hold.",

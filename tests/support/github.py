@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import cramjam
 
 from tests.support.github_routes import TOKEN, GitHubRoutes, StoredAsset, StoredRelease, refusal
+from tests.support.github_settings import SettingsRoutes
 from tests.support.server import Server
 
 
@@ -27,7 +28,7 @@ class Fault:
     lasting: bool
 
 
-class LoopbackGitHub(GitHubRoutes):
+class LoopbackGitHub(GitHubRoutes, SettingsRoutes):
     """Assets and bundles are served by `storage`, another host, which refuses a token as GitHub's does."""
 
     def __init__(self, path="acme/hello", **options):
@@ -51,6 +52,7 @@ class LoopbackGitHub(GitHubRoutes):
         self.watch = lambda _request: None
         """Called before each request; a Response that it returns is sent in place of GitHub's."""
         self.upload_root = f"{self.url}/api/uploads"
+        self.reset_settings()
         self.served = 0
         self.server.requests.clear()
         self.storage.requests.clear()

@@ -64,7 +64,6 @@ class GitHubRoutes:
             return moved
         web, api = f"/(?i:{self.path})", f"/api/v3/(?:repos/(?i:{self.path})|repositories/1)"
         routes = {
-            f"GET {api}": lambda _request: Response(body={"private": self.private, "full_name": self.path}),
             f"GET {api}/git/ref/tags/(.+)": self._tag_ref,
             f"GET {api}/git/tags/(.+)": self._tag_object,
             f"GET {api}/attestations/sha256:(.+)": self._list_attestations,
@@ -82,6 +81,7 @@ class GitHubRoutes:
             rf"POST /api/uploads/repos/{self.path}/releases/(\d+)/assets": self._upload,
             f"GET {web}/releases/download/(.+)/([^/]+)": self._download,
             f"GET {web}/releases/latest/download/([^/]+)": self._download_latest,
+            **self.settings_routes(api),
         }
         line = f"{request.method.replace('HEAD', 'GET')} {request.path}"
         for pattern, handler in routes.items():

@@ -3,30 +3,31 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 from relkit.model.repository import Repository
 from relkit.model.validation import Model, validate
-from relkit.system import http
+from relkit.system import http, process
 from relkit.system.actions import home_server
 from relkit.system.errors import IncompleteError, InputError, UsageError
 from relkit.system.files import MIB
 from relkit.system.http import HttpError, RateLimitError, Reply
-from relkit.system.secrets import Secret
+from relkit.system.secrets import Secret, remember
 from relkit.system.urls import GITHUB
 
 MOST_PAGES = 100
 # A page of releases lists every asset of each.
 PAGE_LIMIT = 256 * MIB
+_GH_TIME_LIMIT = 60
 
 _TOKENS = (Secret("GH_TOKEN"), Secret("GITHUB_TOKEN"))
 _ENTERPRISE_TOKENS = (Secret("GH_ENTERPRISE_TOKEN"), Secret("GITHUB_ENTERPRISE_TOKEN"))
 _ADVICE = {
     401: "GitHub does not accept the token; renew it, or unset GH_TOKEN and GITHUB_TOKEN",
-    403: "the token may lack a permission; releases need `contents: write`",
+    403: "the token may lack a permission; releases need `contents: write`, and settings an admin's token",
     404: "check the repository's name, and that GH_TOKEN holds a token that may see and change it",
     307: "the repository has moved; use its new address",
 }
@@ -47,6 +48,14 @@ class Api:
             return cls(repository, _usual_root(repository.server), None)
         root = os.environ.get("GITHUB_API_URL") or _usual_root(repository.server)
         return cls(repository, root.rstrip("/"), _token(repository.server))
+
+    @classmethod
+    def for_maintainer(cls, repository: Repository) -> "Api":
+        """Return the repository's API, with gh's login for its server if the environment has no token."""
+        api = cls.of(repository)
+        if api.token:
+            return api
+        return replace(api, token=_gh_login(repository.server))
 
     def require_token(self) -> None:
         """Refuse to go on without a token, before anything is written."""
@@ -176,10 +185,26 @@ def _token(server: str) -> str | None:
         candidates = _ENTERPRISE_TOKENS + _TOKENS
     for secret in candidates:
         if token := secret.token():
-            if not (token.isascii() and token.isprintable()) or " " in token:
+            if not _could_be_token(token):
                 raise UsageError(f"{secret.variable} holds characters that no token has")
             return token
     return None
+
+
+def _gh_login(server: str) -> str | None:
+    """Ask gh for its login. It inherits no token, so it cannot answer with that of another server."""
+    if process.find_program("gh") is None:
+        return None
+    command = ["gh", "auth", "token", "--hostname", urlsplit(server).netloc]
+    finished = process.run(command, timeout=_GH_TIME_LIMIT)
+    token = finished.stdout.decode(errors="replace").strip()
+    if finished.code != 0 or not token or not _could_be_token(token):
+        return None
+    return remember(token)
+
+
+def _could_be_token(text: str) -> bool:
+    return text.isascii() and text.isprintable() and " " not in text
 
 
 def _origin(url: str) -> str:

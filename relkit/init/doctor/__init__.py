@@ -1,0 +1,1 @@
+"""`relkit doctor`: what a release will check, and the settings that it needs on GitHub."""
