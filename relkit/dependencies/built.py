@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from relkit.dependencies.dependency import Dependency, Inventory
@@ -13,6 +14,9 @@ from relkit.system import console
 from relkit.system.errors import InputError
 from relkit.system.files import open_regular
 
+# WebAssembly, static libraries, and the archives zip, gzip, xz, bzip2 and Zstandard.
+_OTHER_CODE = (b"\0asm", b"!<arch>", b"PK\3\4", b"\x1f\x8b", b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd")
+
 
 @dataclass(frozen=True)
 class BuiltPrograms:
@@ -22,11 +26,13 @@ class BuiltPrograms:
     unreadable: list[str]
     """The names of the programs that have a list which cannot be read."""
     all_have_lists: bool
+    """Whether the lists tell of all the compiled code in the release."""
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> "BuiltPrograms":
         """Read those of the files that are programs."""
         inventories, unreadable = [], set()
+        has_other_code = any(map(_may_hold_code, paths))
         for path in filter(_is_program, paths):
             try:
                 with open_regular(path) as opened:
@@ -35,9 +41,10 @@ class BuiltPrograms:
                 console.warn(f"the SBOM leaves out what {path.name} was built from: {error}")
                 unreadable.add(path.name)
         with_lists = [inventory for inventory in inventories if inventory.has_content]
-        return cls(with_lists, sorted(unreadable), not unreadable and len(with_lists) == len(inventories))
+        all_have_lists = len(with_lists) == len(inventories) and not (unreadable or has_other_code)
+        return cls(with_lists, sorted(unreadable), all_have_lists)
 
-    @property
+    @cached_property
     def dependencies(self) -> tuple[Dependency, ...]:
         """Each package once. Which Go packages are linked is known only if every program tells."""
         packages = joined([package for inventory in self.inventories for package in inventory.dependencies])
@@ -47,13 +54,21 @@ class BuiltPrograms:
 
     def corrected(self, lockfile: Inventory) -> Inventory:
         """Mark as unshipped the compiler that a lockfile guesses, and what no program was built with."""
-        built = {package.purl: package for package in self.dependencies}
-        unused = [package for package in lockfile.dependencies if package.purl not in built]
-        is_their_lockfile = any(inventory.members & lockfile.members for inventory in self.inventories)
-        if not (self.all_have_lists and is_their_lockfile):
-            knows_compiler = any(map(_is_go_library, built.values()))
-            unused = [package for package in unused if knows_compiler and _is_go_library(package)]
-        return replace(lockfile, unshipped=lockfile.unshipped | {package.purl for package in unused})
+        built = {package.purl for package in self.dependencies}
+        knows_compiler = any(map(_is_go_library, self.dependencies))
+        # A Python project may well share its name with the crate that it ships.
+        fully_known = {
+            package.ecosystem
+            for inventory in self.inventories
+            if self.all_have_lists and inventory.members & lockfile.members
+            for package in inventory.dependencies
+        }
+        unused = {
+            package.purl
+            for package in lockfile.dependencies
+            if package.ecosystem in fully_known or (knows_compiler and _is_go_library(package))
+        }
+        return replace(lockfile, unshipped=lockfile.unshipped | (unused - built))
 
 
 def _is_program(path: Path) -> bool:
@@ -63,6 +78,11 @@ def _is_program(path: Path) -> bool:
             return bool(ProgramFile(opened).images())
         except MalformedError:
             return False
+
+
+def _may_hold_code(path: Path) -> bool:
+    with open_regular(path) as opened:
+        return opened.read(8).startswith(_OTHER_CODE) or path.suffix == ".tar"
 
 
 def _is_go_library(package: Dependency) -> bool:

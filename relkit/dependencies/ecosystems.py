@@ -12,6 +12,7 @@ from relkit.dependencies.version_order import composer_version, gem_version, mav
 LONGEST_VERSION = 256
 
 _YARNS_ALIAS_OF_NPM = "https://registry.yarnpkg.com"
+_NEEDS_QUOTING = re.compile(r"[^\w.-]", re.ASCII)
 _PYTHON_BUILD = re.compile(r"\+|(?<=\d)(?:-\d+|[-.~])?(?:ubuntu|build|deb|dfsg|nmu)")
 _PYTHON_SEPARATORS = re.compile(r"[-_.]+")
 
@@ -45,9 +46,9 @@ class Ecosystem:
         """Return a package's URL. PackageURL would lower its case, and JSONStream is not jsonstream."""
         if self is MAVEN:
             package = package.replace(":", "/")
-        purl = f"pkg:{self.purl_type}/{quote(package)}"
+        purl = f"pkg:{self.purl_type}/{_quoted(package, '/')}"
         if version:
-            return f"{purl}@{quote(version, safe='')}"
+            return f"{purl}@{_quoted(version, '')}"
         return purl
 
     @cached_property
@@ -84,6 +85,13 @@ def version_key(ecosystem: Ecosystem, version: str) -> Any:
         return ecosystem.parse_version(version)
     except ValueError:
         return None
+
+
+def _quoted(part: str, safe: str) -> str:
+    """Most parts need no quoting, and telling that is several times faster."""
+    if _NEEDS_QUOTING.search(part):
+        return quote(part, safe=safe)
+    return part
 
 
 def python_release(version: str) -> str:

@@ -14,6 +14,9 @@ WRITABLE_SEGMENT = b"(writable segment)"
 """The name under which an ELF file without sections gives its data."""
 
 _ELF = b"\x7fELF"
+_ELF_SECTION_WITHOUT_BYTES = 8
+_ELF_LOADED_SEGMENT = 1
+_ELF_WRITABLE = 2
 _MACH_O_WORD_SIZES = {b"\xce\xfa\xed\xfe": 4, b"\xcf\xfa\xed\xfe": 8}
 # For each kind of universal file: the layout of an entry, which yields the offset of a program.
 _UNIVERSAL_ENTRIES = {b"\xca\xfe\xba\xbe": ">8xI8x", b"\xca\xfe\xba\xbf": ">8xQ16x"}
@@ -86,25 +89,26 @@ class ProgramFile:
         order = "<"
         if byte_order == 2:
             order = ">"
-        # The file's header; a section's name, offset and size; a segment's type, flags, offset and size.
-        header, section, segment = "32xQQ8xH2xHH", "I20xQQ24x", "IIQ16xQ16x"
+        # The header; a section's name, type, offset and size; a segment's type, flags, offset and size.
+        header, section, segment = "32xQQ8xH2xHH", "II16xQQ24x", "IIQ16xQ16x"
         if word_size == 1:
-            header, section, segment = "28xII8xH2xHH", "I12xII16x", "II8xI4xI4x"
+            header, section, segment = "28xII8xH2xHH", "II8xII16x", "II8xI4xI4x"
         segments_at, sections_at, segment_count, count, names_index = self.unpack(order + header, 0)
 
         if names_index < count:
             entries = self._table(order + section, sections_at, count)
-            names = self.read(*entries[names_index][1:])
+            names = self.read(*entries[names_index][2:])
             return [
                 ProgramSection(names[name : name + 32].partition(b"\0")[0], offset, size)
-                for name, offset, size in entries
+                for name, kind, offset, size in entries
+                if kind != _ELF_SECTION_WITHOUT_BYTES
             ]
         sections = []
         for fields in self._table(order + segment, segments_at, segment_count):
             kind, flags, offset, size = fields
             if word_size == 1:
                 kind, offset, size, flags = fields
-            if kind == 1 and flags & 2:
+            if kind == _ELF_LOADED_SEGMENT and flags & _ELF_WRITABLE:
                 sections.append(ProgramSection(WRITABLE_SEGMENT, offset, size))
         return sections
 
@@ -128,7 +132,9 @@ class ProgramFile:
                 raise MalformedError(f"it has more than the limit of {_MOST_MACH_O_ENTRIES:,} sections")
             table = self.read(position + segment_size, count * struct.calcsize(layout))
             for name, size, offset in struct.iter_unpack(layout, table):
-                yield ProgramSection(name.rstrip(b"\0"), start + offset, size)
+                # A file of debug symbols lists the sections, and has no bytes for them.
+                if offset:
+                    yield ProgramSection(name.rstrip(b"\0"), start + offset, size)
             position += command_size
 
     def _pe_sections(self) -> list[ProgramSection]:

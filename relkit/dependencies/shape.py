@@ -42,16 +42,20 @@ def table(parent: Table, *keys: str) -> Table:
         child = parent.get(key)
         if child is None:
             return {}
-        parent = as_table(child, repr(key))
+        if not isinstance(child, dict):
+            raise MalformedError(f"{key!r} should be a table")
+        parent = child
     return parent
 
 
 def text(parent: Table, key: str) -> str:
     """Return the text under the key, which is empty if the key is absent."""
     value = parent.get(key)
-    if value is not None and not _is_text(value):
-        raise MalformedError(f"{key!r} should be text")
-    return value or ""
+    if value is None:
+        return ""
+    if isinstance(value, str) and (value.isascii() or _is_text(value)):
+        return value
+    raise MalformedError(f"{key!r} should be text")
 
 
 def required_text(parent: Table, key: str) -> str:

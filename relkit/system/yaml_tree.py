@@ -187,12 +187,17 @@ class _PlainBuilder(_Builder):
 
     def _plain_mapping(self, items: list[Any], opening: Any) -> dict[str, Any]:
         """Parsers differ on which of two values counts, so a second one could hide the first."""
-        # The npm package `null` is a key like any other.
-        keys = ["null" if key is None else key for key in items[::2]]
-        if all(type(key) is str for key in keys) and "<<" not in keys and len(set(keys)) == len(keys):
-            return dict(zip(keys, items[1::2], strict=True))
-        place = f"{self._source}, line {opening.start_mark.line + 1}"
-        raise InputError(f"{place}: this mapping has a key twice, a merge key, or a key that is not text")
+        mapping: dict[str, Any] = {}
+        for index in range(0, len(items), 2):
+            # The npm package `null` is a key like any other.
+            key = items[index] or "null"
+            if type(key) is not str or key in mapping or key == "<<":
+                place = f"{self._source}, line {opening.start_mark.line + 1}"
+                raise InputError(
+                    f"{place}: this mapping has a key twice, a merge key, or a key that is not text"
+                )
+            mapping[key] = items[index + 1]
+        return mapping
 
 
 def _too_deep(source: str) -> InputError:

@@ -273,6 +273,26 @@ def test_an_entry_cannot_pose_as_another_package(gate):
     assert gate.write(files).run().exits(1).subjects("fail") == ["pkg:npm/bad@1.0.0"]
 
 
+def test_a_licence_is_read_from_what_pnpm_installed(gate):
+    installed = {"name": "helper", "version": "1.0.0", "license": "GPL-3.0-only"}
+    files = {"node_modules/.pnpm/node_modules/helper/package.json": json.dumps(installed)}
+    gate.write(sample_project("pnpm") | files, 'licenses.allow = ["MIT"]')
+    assert gate.run("--only=license").exits(1).subjects("fail") == ["pkg:npm/helper@1.0.0"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "old", "new"),
+    [
+        ("pipenv", "Pipfile", 'tool = "*"', 'tool = "1.*"'),
+        ("yarn4", "package.json", '"forced"', '"tool/helper": "workspace:*", "forced"'),
+        ("bundler", "Gemfile", "gemspec\n", "gemspec\ngem 'win32', platforms: %i[mingw mswin]\n"),
+        ("nuget", "App/App.csproj", 'Version="1.0.0"', 'Version="$(ToolVersion)"'),
+    ],
+)
+def test_other_spellings_of_a_manifest_raise_no_alarm(gate, tool, name, old, new):
+    gate.knows(advisory(tool, "1.0.0")).write(edited(sample_project(tool), name, old, new)).run().exits(0)
+
+
 def test_composers_licences_are_a_choice(gate):
     gate.write(sample_project("composer"), 'licenses.allow = ["ISC"]').run("--only=license").exits(0)
     gate.write({}, 'licenses.allow = ["0BSD"]').run("--only=license").exits(1)

@@ -11,7 +11,7 @@ from relkit.config.load import load_workspace
 from relkit.dependencies.sbom import release_sbom
 from relkit.system.errors import InputError
 from tests.support.commands import relkit, run
-from tests.support.locks import SHA, cargo_lock, crate, read, versions
+from tests.support.locks import SHA, cargo_lock, crate, python_entry, read, uv_lock, versions
 from tests.support.needs import program
 from tests.support.osv import record
 
@@ -74,7 +74,7 @@ def test_a_real_go_program_lists_what_go_lists(tmp_path):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("target", ["linux/386", "linux/s390x", "darwin/arm64", "windows/amd64"])
+@pytest.mark.parametrize("target", ["linux/mips", "darwin/arm64", "windows/amd64"])
 def test_a_stripped_go_program_of_any_platform_tells_what_is_linked(gate, target, tmp_path):
     source = 'package main\nimport "unicode/utf16"\nfunc main() { println(utf16.Decode([]uint16{1})) }\n'
     gate.write({"go.mod": "module example.com/app\ngo 1.21\n", "main.go": source})
@@ -132,8 +132,9 @@ def test_the_sbom_has_the_real_compiler_and_only_what_was_linked(gate):
         gate.run("--shipped", "out/app.cdx.json").exits(1)
 
 
-def test_beside_a_program_with_no_list_nothing_counts_as_unlinked(gate):
-    assert "pkg:golang/example.com/bad@v1.0.0" in seal(gate, {"go.mod": GO_MOD}, go_program(), elf({}))
+@pytest.mark.parametrize("other", [elf({}), b"\0asm"], ids=["elf", "wasm"])
+def test_beside_code_with_no_list_nothing_counts_as_unlinked(gate, other):
+    assert "pkg:golang/example.com/bad@v1.0.0" in seal(gate, {"go.mod": GO_MOD}, go_program(), other)
     gate.knows(go_advisory("GO-1", "stdlib", "net/http", fixed="1.26.4"))
     gate.run("--shipped", "out/app.cdx.json").exits(1)
 
@@ -149,6 +150,8 @@ def test_cargo_auditables_list_decides_which_crates_ship(gate):
     lock = cargo_lock(crate("app", needs=["bad", "unused"], source=None), crate("bad"), crate("unused"))
     assert seal(gate, {"Cargo.lock": lock}, rust_program("bad")) == ["pkg:cargo/bad@1.0.0"]
     assert gate.run("out/0").exits(1).subjects("fail") == ["pkg:cargo/bad@1.0.0"]
+    python = {"uv.lock": uv_lock(["web"], python_entry("web", 'source.registry = "https://i.example"'))}
+    assert "pkg:pypi/web@1.0.0" in seal(gate, python, rust_program("bad"))
 
 
 @pytest.mark.parametrize(

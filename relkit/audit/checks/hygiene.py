@@ -24,6 +24,8 @@ class DuplicateCheck:
         for inventory in inventories:
             for dependency in inventory.dependencies:
                 self._copies[dependency.file, dependency.ecosystem.purl(dependency.name)].append(dependency)
+        for copies in self._copies.values():
+            copies.sort(key=lambda copy: copy.development)
 
     def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
         """Object to each of the versions. One that an ignore names does not count against the others."""
@@ -31,11 +33,13 @@ class DuplicateCheck:
         if not (policy.duplicates and isinstance(package, Dependency) and package.ecosystem in (CARGO, NPM)):
             return []
         waived = [rule.package for rule in policy.ignore if rule.check == self.name and rule.package]
-        counts_development = package.development
         is_waived = any(matches(pattern, package) for pattern in waived)
         others = []
         for copy in self._copies[package.file, package.ecosystem.purl(package.name)]:
-            if copy.version == package.version or (copy.development and not counts_development):
+            # What ships is compared only with what ships, which comes first.
+            if copy.development and not package.development:
+                break
+            if copy.version == package.version:
                 continue
             if is_waived or not any(matches(pattern, copy) for pattern in waived):
                 others.append(copy.version)

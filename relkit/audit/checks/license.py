@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from relkit.system.http import Reply
 
 _LONGEST_QUOTE = 100
+# pnpm and Bun keep indirect dependencies out of the top folder.
+_NODE_FOLDERS = ("node_modules", "node_modules/.pnpm/node_modules", "node_modules/.bun/node_modules")
 _OFFLINE = FailedLookup("its licence is not known offline; install it, go online, or add an override")
 _NOT_PUBLISHED = FailedLookup("deps.dev knows only the public registries; install it, or add an override")
 
@@ -157,11 +159,12 @@ def _from_node_modules(dependencies: Sequence[Dependency]) -> Licenses:
     for dependency in dependencies:
         if dependency.ecosystem is not NPM:
             continue
-        path = Path(dependency.file).parent / "node_modules" / dependency.name / "package.json"
-        with suppress(InputError, ValueError):
-            manifest = as_table(parse_json(read_bytes(path, FILE_LIMIT), str(path)))
-            if (manifest.get("name"), manifest.get("version")) == (dependency.name, dependency.version):
-                found[dependency] = DeclaredLicense(declared_license(manifest) or "", "node_modules")
+        for folder in _NODE_FOLDERS:
+            path = Path(dependency.file).parent / folder / dependency.name / "package.json"
+            with suppress(InputError, ValueError):
+                manifest = as_table(parse_json(read_bytes(path, FILE_LIMIT), str(path)))
+                if (manifest.get("name"), manifest.get("version")) == (dependency.name, dependency.version):
+                    found[dependency] = DeclaredLicense(declared_license(manifest) or "", "node_modules")
     return found
 
 

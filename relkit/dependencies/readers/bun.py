@@ -20,11 +20,12 @@ from relkit.git.tree import Tree
 from relkit.system.files import label
 from relkit.system.parsing import decode_text, parse_json
 
-LONGEST_KEY = 4096
+LONGEST_KEY = 1024
+DEEPEST_KEY = 64
 
 _NEEDS = (*SHIPPED_TABLES, "peerDependencies")
 _STRING_OR_EXTENSION = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])|//.*')
-_LAST_PACKAGE = re.compile(r"(?:^|/)(?:@[^/]*+/)?[^/]*+$")
+_LAST_PACKAGE = re.compile(r"(?:^|/)(?:@[^/]*+/)?[^/]*+\Z")
 _KEY_LINE = re.compile(rb'\s*+"([^"]*+)": \[')
 
 
@@ -37,8 +38,10 @@ class _BunEntries:
 
     def needs(self, holder: Table, tables: tuple[str, ...], key: str) -> dict[str, list[str]]:
         """Return the entry that each name in these tables leads to, seen from the entry under `key`."""
-        if len(key) > LONGEST_KEY:
-            raise MalformedError(f"a package's key is longer than the limit of {LONGEST_KEY} characters")
+        if len(key) > LONGEST_KEY or key.count("/") > DEEPEST_KEY:
+            raise MalformedError(
+                f"a key is past the limit of {LONGEST_KEY} characters or {DEEPEST_KEY} levels"
+            )
         prefixes = [""]
         while key:
             prefixes.insert(-1, f"{key}/")

@@ -122,8 +122,8 @@ class NodeLock:
         for selector, spec in overrides.items():
             name, applies_to_all = overridden_name(selector)
             names.add(name)
-            # pnpm takes `-` to mean that the package is left out.
-            if isinstance(spec, str) and spec != "-" and not spec.startswith("$"):
+            # `-` leaves the package out, `$` repeats a requirement, and a folder has a manifest of its own.
+            if isinstance(spec, str) and not (spec == "-" or spec.startswith("$") or local_folder(spec)):
                 wanted = requirement(name, spec, self._folder / "package.json", self._tree)
                 stated += override_requirements(name, wanted, applies_to_all=applies_to_all)
         inventory = with_overrides(
@@ -225,6 +225,7 @@ def local_folder(spec: str, start: str = ".") -> str | None:
     return posixpath.normpath(posixpath.join(start, path))
 
 
+# Each address is asked about twice in a row.
 @lru_cache(maxsize=1)
 def registry_archive(url: str) -> RegistryArchive | None:
     """Read REGISTRY/[@SCOPE/]NAME/-/[@SCOPE/]NAME-VERSION.tgz, or GitHub Packages' own form."""

@@ -66,7 +66,9 @@ def read_manifest(path: Path, tree: Tree) -> Inventory:
             details: Table = {"version": stated}
             if isinstance(stated, dict):
                 details = stated
-            wanted = Wanted(text(details, "version").removeprefix("*"), _source(details, indexes))
+            # Pipenv takes a version with no sign, such as 3.*, as a pin.
+            versions = re.sub(r"^(?=\d)", "==", text(details, "version").removeprefix("*"))
+            wanted = Wanted(versions, _source(details, indexes))
             requirements.append(
                 Skipped(
                     reason, file, None, PYPI, PYPI.canonical(name), development=development, wanted=wanted

@@ -73,16 +73,15 @@ class _ClassicLock:
 
     def __init__(self, lock: NodeLock, folders: list[str]) -> None:
         self._lock = lock
-        self._folders = folders
-        self._folder_of = {text(lock.manifest(folder), "name"): folder for folder in folders}
+        self._manifests = {folder: lock.manifest(folder) for folder in folders}
+        self._folder_of = {text(manifest, "name"): folder for folder, manifest in self._manifests.items()}
         self._key_of: dict[str, str] = {}
 
     def add(self, entries: list[_Entry]) -> None:
         self._key_of = {descriptor: entry.key for entry in entries for descriptor in entry.descriptors}
         for entry in entries:
             self._add_entry(entry)
-        for folder in self._folders:
-            manifest = self._lock.manifest(folder)
+        for folder, manifest in self._manifests.items():
             # What a manifest asks and the lockfile lacks is reported for the manifest.
             needs = self._needs(manifest, SHIPPED_TABLES, folder)
             development_needs = self._needs(manifest, ("devDependencies",), folder)
@@ -122,7 +121,7 @@ class _ClassicLock:
         if key := self._key_of.get(f"{name}@{spec}"):
             return [key]
         member = self._folder_of.get(name)
-        if member and (spec == "*" or admits(NPM, spec, text(self._lock.manifest(member), "version"))):
+        if member and (spec == "*" or admits(NPM, spec, text(self._manifests[member], "version"))):
             return [f"member {member}"]
         return []
 
