@@ -9,7 +9,7 @@ import pytest
 
 from relkit.audit.inputs.discovery import discover
 from relkit.system.errors import InputError
-from tests.support.locks import read, sample_project
+from tests.support.locks import read, sample_project, versions
 
 TOOLS = ["yarn1", "yarn4", "pnpm", "pnpm8", "bun", "pipenv", "pdm", "bundler", "composer", "gradle", "nuget"]
 LOCKFILES = [
@@ -100,3 +100,13 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" f
 def test_what_would_cost_much_or_hide_a_package_is_refused(tmp_path, name, content, words):
     with pytest.raises(InputError, match=words):
         read(tmp_path, {name: content})
+
+
+@pytest.mark.parametrize(
+    ("tool", "name"), [("yarn1", "yarn.lock"), ("yarn4", "yarn.lock"), ("gradle", "gradle.lockfile")]
+)
+def test_a_comment_ends_at_a_lone_carriage_return(tmp_path, tool, name):
+    lock = sample_project(tool)[name]
+    assert versions(read(tmp_path, {name: lock.replace("\n", "\r").encode()})) == versions(
+        read(tmp_path, {name: lock})
+    )

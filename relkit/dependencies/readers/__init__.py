@@ -87,6 +87,11 @@ def read_once(read: Callable[[Path, Tree], Content]) -> Callable[[Path, Tree], C
     return cast(Callable[[Path, Tree], Content], lru_cache(maxsize=128)(read))
 
 
+def read_text(path: Path, tree: Tree) -> str:
+    """Read a text file, with a line feed for any kind of line ending."""
+    return decode_text(tree.read(path), label(path)).replace("\r\n", "\n").replace("\r", "\n")
+
+
 @read_once
 def read_toml(path: Path, tree: Tree) -> Table:
     """Parse a manifest or a file of settings."""

@@ -12,12 +12,11 @@ from relkit.dependencies.addresses import LOCAL_PATH, UNSTATED, PackageSource, S
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped, Wanted
 from relkit.dependencies.ecosystems import RUBYGEMS
 from relkit.dependencies.graph import LockGraph
-from relkit.dependencies.readers import FileFormat, read_yaml
+from relkit.dependencies.readers import FileFormat, read_text, read_yaml
 from relkit.dependencies.shape import MalformedError, text
 from relkit.git.tree import Tree
 from relkit.system.errors import InputError
 from relkit.system.files import label
-from relkit.system.parsing import decode_text
 
 MOST_REMOTES = 100
 LONGEST_GEMFILE_LINE = 2000
@@ -76,7 +75,7 @@ class _Scope:
 def read_lockfile(path: Path, tree: Tree) -> Inventory:
     """Read the gems of every platform, with their graph. The Gemfile tells which are for development."""
     file = label(path)
-    sections = _sections(decode_text(tree.read(path), file))
+    sections = _sections(read_text(path, tree))
     mirrors, hashes = _mirrors(path.parent, tree), _hashes(sections)
     sources = [section for section in sections if section.title in _SOURCE_SECTIONS]
     graph = LockGraph(file, RUBYGEMS)
@@ -121,7 +120,7 @@ def read_manifest(path: Path, tree: Tree) -> Inventory:
     file = label(path)
     reason = "no lockfile holds it; run `bundle lock`"
     scopes, requirements, is_computed = [_Scope()], [], False
-    for number, line in _statements(decode_text(tree.read(path), file)):
+    for number, line in _statements(read_text(path, tree)):
         if gem := _GEM_LINE.fullmatch(line):
             scope = _within(scopes[-1], gem[4])
             wanted = Wanted(",".join(_QUOTED.findall(gem[3])), scope.source)
@@ -233,7 +232,7 @@ def _requirements_beside(lockfile: Path, tree: Tree) -> tuple[Skipped, ...]:
 
 def _development_gems(gemspec: Path, tree: Tree) -> set[str]:
     with suppress(InputError, ValueError):
-        found = _FOR_DEVELOPMENT.findall(decode_text(tree.read(gemspec), label(gemspec)))
+        found = _FOR_DEVELOPMENT.findall(read_text(gemspec, tree))
         return {name for kind, name in found if kind == "development_"}
     return set()
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from relkit.dependencies.addresses import PUBLIC_REGISTRY, UNSTATED, PackageSource
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped, Wanted
 from relkit.dependencies.ecosystems import MAVEN
-from relkit.dependencies.readers import FileFormat, folders_upwards
+from relkit.dependencies.readers import FileFormat, folders_upwards, read_text
 from relkit.dependencies.shape import MalformedError
 from relkit.git.tree import Tree
 from relkit.system.files import label
-from relkit.system.parsing import decode_text
 
 _SCRIPTS = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 _LOCK_IT = "lock its dependencies, and run `gradle dependencies --write-locks`"
@@ -34,7 +33,7 @@ _OTHER_REPOSITORY = re.compile(
 def read_lockfile(path: Path, tree: Tree) -> Inventory:
     """Read a lockfile. A module is for development if every configuration that has it is."""
     file, source = label(path), _source(path.parent, tree)
-    lines = decode_text(tree.read(path), file).split("\n")
+    lines = read_text(path, tree).split("\n")
     if not any(map(str.strip, lines)):
         raise MalformedError("the file is empty")
     modules = []

@@ -7,13 +7,12 @@ from pathlib import Path
 
 from relkit.dependencies.dependency import Inventory, Skipped
 from relkit.dependencies.ecosystems import PYPI
-from relkit.dependencies.readers import FileFormat
+from relkit.dependencies.readers import FileFormat, read_text
 from relkit.dependencies.readers.pyproject import build_requirements, parse_requirement
 from relkit.dependencies.readers.python import repository_indexes
 from relkit.dependencies.shape import MalformedError
 from relkit.git.tree import Tree
 from relkit.system.files import label
-from relkit.system.parsing import decode_text
 
 _COMPUTED = "its build computes its requirements; commit a lockfile"
 _MAY_ADD_REQUIREMENTS = re.compile(rb"require|\*\*|pbr")
@@ -22,7 +21,7 @@ _MAY_ADD_REQUIREMENTS = re.compile(rb"require|\*\*|pbr")
 def read_config(path: Path, tree: Tree) -> Inventory:
     """Read the requirements of the project, of its extras, of its tests and of its build."""
     file = label(path)
-    sections = _sections(decode_text(tree.read(path), file))
+    sections = _sections(read_text(path, tree))
     options = sections.get("options", {})
     own_name = PYPI.canonical(sections.get("metadata", {}).get("name", ""))
     indexes, pythons = repository_indexes(path.parent, tree), options.get("python_requires", "")

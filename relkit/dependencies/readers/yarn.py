@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from relkit.dependencies.dependency import Inventory
 from relkit.dependencies.ecosystems import NPM
-from relkit.dependencies.readers import FileFormat, folders_upwards, parse_yaml_lockfile
+from relkit.dependencies.readers import FileFormat, folders_upwards, parse_yaml_lockfile, read_text
 from relkit.dependencies.readers.node import (
     SHIPPED_TABLES,
     NodeEntry,
@@ -25,8 +25,7 @@ from relkit.dependencies.readers.node_settings import NodeRegistries, catalog_sp
 from relkit.dependencies.shape import MalformedError, Table, as_text, required_text, table, text, texts
 from relkit.dependencies.version_ranges import admits
 from relkit.git.tree import Tree
-from relkit.system.files import label
-from relkit.system.parsing import decode_text, parse_json
+from relkit.system.parsing import parse_json
 
 MOST_WORKSPACE_PATTERNS = 1000
 
@@ -50,7 +49,7 @@ class _Entry:
 
 def read(path: Path, tree: Tree) -> Inventory:
     """Read a yarn.lock of any version."""
-    content = decode_text(tree.read(path), label(path))
+    content = read_text(path, tree)
     registries = NodeRegistries()
     if _MODERN_HEADER.search(content):
         for folder in folders_upwards(path.parent):
