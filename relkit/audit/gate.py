@@ -18,7 +18,6 @@ from relkit.audit.inputs.discovery import (
     without_repeats,
 )
 from relkit.audit.inputs.resolution import RequirementResolver
-from relkit.audit.inputs.shipped import discover_shipped
 from relkit.audit.judgement import InventoryJudgement
 from relkit.audit.policy import PolicyFile, PolicyJudge
 from relkit.audit.privacy import NamePrivacy
@@ -85,6 +84,8 @@ def audit(request: AuditRequest) -> Report:
         ]
 
     if request.shipped:
+        from relkit.audit.inputs.shipped import discover_shipped
+
         found, found_in_base = discover_shipped(policy, request.paths), None
     else:
         found, found_in_base = _discover(request, policies, base)
@@ -174,7 +175,7 @@ def _checks(
     dependencies = _to_look_up(request, rules, inventories, privacy)
     yield InputCheck()
     if request.asks_for("advisory"):
-        yield AdvisoryCheck(dependencies, _advisory_service(request, privacy))
+        yield AdvisoryCheck(dependencies, _advisory_service(request, privacy), inventories)
     if request.asks_for("license") and any(policy.licenses.allow is not None for policy in rules):
         from relkit.audit.checks.license import LicenseCheck, installed_sources, service_source
 

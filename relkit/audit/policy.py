@@ -7,7 +7,6 @@ from pathlib import Path
 
 from relkit.audit.checks import PackageCheck, PackageVerdict
 from relkit.config.audit import AuditPolicy, Exclusion, Ignore, exclusion_of
-from relkit.config.load import load_settings
 from relkit.config.location import CONFIG_NAME, find_config
 from relkit.dependencies.dependency import Package, matches
 from relkit.git.tree import CommitTree
@@ -31,6 +30,9 @@ class PolicyFile:
         path = find_config(Path.cwd())
         if path is None:
             return cls(AuditPolicy())
+        # The rest of the config takes a tenth of a short run to import.
+        from relkit.config.load import load_settings
+
         return cls(load_settings(Path.cwd()).audit, path)
 
     @classmethod

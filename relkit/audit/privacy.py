@@ -2,8 +2,7 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from relkit.dependencies.readers.node_settings import NodeRegistries
 from relkit.dependencies.readers.nuget import configured_source
 from relkit.dependencies.readers.python import PythonIndexes, pip_settings
 from relkit.git.tree import DiskTree
+from relkit.services.package_indexes import pip_config_files
 from relkit.system import secrets
 from relkit.system.files import MIB, read_bytes
 
@@ -123,7 +123,7 @@ class NamePrivacy:
 def user_indexes() -> PythonIndexes:
     """Return the indexes that this machine's settings give pip and uv. The last default is in force."""
     indexes = PythonIndexes()
-    for path in filter(os.path.isfile, _pip_config_files()):
+    for path in filter(os.path.isfile, pip_config_files()):
         for key, urls in pip_settings(read_bytes(path, MIB), str(path)):
             if key == "index-url":
                 indexes.defaults += urls
@@ -140,27 +140,6 @@ def hide_path(url: str) -> None:
     """Keep a registry's path out of all output, --verbose too, if it may hold a token."""
     if possible_tokens(url):
         secrets.remember("/" + bare_url(url).split("/", 3)[3])
-
-
-def _pip_config_files() -> Iterator[Path]:
-    """Yield pip's files in the order in which it reads them. Asking pip would take longer than an audit."""
-    import platformdirs
-
-    named = os.environ.get("PIP_CONFIG_FILE")
-    if named == os.devnull:
-        return
-    if sys.platform == "win32":
-        name, system, old = "pip.ini", [], Path.home() / "pip"
-    else:
-        name, system, old = "pip.conf", [Path("/etc")], Path.home() / ".pip"
-    folders = [platformdirs.site_config_path("pip", appauthor=False), *system, old]
-    folders += [
-        Path.home() / ".config" / "pip",
-        platformdirs.user_config_path("pip", appauthor=False, roaming=True),
-    ]
-    yield from (folder / name for folder in dict.fromkeys((*folders, Path(sys.prefix))))
-    if named:
-        yield Path(named)
 
 
 def _saved_go_settings() -> dict[str, str]:

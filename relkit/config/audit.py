@@ -129,6 +129,9 @@ class AuditPolicy(Section):
     fail_notices: tuple[Literal["unmaintained", "unsound", "notice"], ...] = Field(
         default=(), description="The kinds of RustSec notice that fail; the others warn."
     )
+    fail_direct_notices: tuple[Literal["unmaintained", "unsound", "notice"], ...] = Field(
+        default=(), description="The kinds of RustSec notice that fail only in a direct dependency."
+    )
     yanked: Literal["fail", "warn"] | None = Field(
         default=None, description="Ask the registries for yanked versions. Default: do not ask."
     )

@@ -14,6 +14,9 @@ class SbomSettings(Section):
     exclude: tuple[Exclusion, ...] = Field(
         default=(), description="Lockfiles and manifests that do not ship. `relkit audit` still reads them."
     )
+    development: bool = Field(
+        default=False, description="The build bundles development dependencies, so they ship too."
+    )
     environment: str | None = Field(
         default=None, description="A Python environment, or its interpreter, that ships in the release."
     )

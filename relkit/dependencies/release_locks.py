@@ -51,11 +51,28 @@ def release_files(root: Path, settings: Settings) -> ReleaseFiles:
     """Read the lockfiles that [sbom] names, or else all of the project's that may ship."""
     project = _ProjectFiles(absolute(root), settings)
     if settings.sbom.lockfiles is None:
-        return project.default_files()
-    paths = [absolute(project.root / name) for name in settings.sbom.lockfiles]
-    return ReleaseFiles(
-        {path: project.read_lockfile(path, format_of_named(path, project.tree)) for path in paths}
-    )
+        files = project.default_files()
+    else:
+        paths = [absolute(project.root / name) for name in settings.sbom.lockfiles]
+        files = ReleaseFiles(
+            {path: project.read_lockfile(path, format_of_named(path, project.tree)) for path in paths}
+        )
+    if settings.sbom.development:
+        return replace(
+            files, lockfiles=_all_shipped(files.lockfiles), manifests=_all_shipped(files.manifests)
+        )
+    return files
+
+
+def _all_shipped(inventories: dict[Path, Inventory]) -> dict[Path, Inventory]:
+    return {
+        path: replace(
+            inventory,
+            dependencies=tuple(replace(package, development=False) for package in inventory.dependencies),
+            skipped=tuple(replace(package, development=False) for package in inventory.skipped),
+        )
+        for path, inventory in inventories.items()
+    }
 
 
 class _ProjectFiles:
@@ -193,6 +210,9 @@ class _ProjectFiles:
         own = self._as_member(self.root, inventory, lockfile, kind)
         if not own:
             return None
+        # The graph does not tell which member a development dependency is for.
+        if self._settings.sbom.development:
+            return inventory
         reached = walk(inventory.graph, own)
         # What is outside the graph, such as an override that is out of date, may bear on any member.
         elsewhere = {need for needs in inventory.graph.values() for need in needs} - reached.keys()

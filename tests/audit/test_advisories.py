@@ -261,3 +261,14 @@ def test_code_scanning_learns_the_severity(gate, fields, score):
     outcome = gate.knows(record("X-1", "bad", **fields)).write(BAD).run("--format=sarif").exits(1)
     (rule,) = outcome.json["runs"][0]["tool"]["driver"]["rules"]
     assert (rule["id"], rule["properties"]["security-severity"]) == ("X-1", score)
+
+
+@pytest.mark.parametrize(("name", "status"), [("near", "fail"), ("far", "warn")])
+def test_a_notice_can_fail_in_direct_dependencies_alone(gate, name, status):
+    lock = cargo_lock(crate("app", needs=["near"], source=None), crate("near", needs=["far"]), crate("far"))
+    gate.knows(
+        record("X-1", name, ecosystem="crates.io", entry={"database_specific": {"informational": "unsound"}})
+    )
+    assert "unsound" in gate.write({"Cargo.lock": lock}, 'fail-direct-notices = ["unsound"]').run().detail(
+        status
+    )

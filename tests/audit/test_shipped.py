@@ -46,6 +46,10 @@ def test_what_does_not_ship_blocks_only_the_whole_audit(gate, files):
         ({"web/package.json": '{"dependencies": {"bad": "1"}}'}, 3),
         ({"web/Cargo.lock": "damaged"}, 3),
         ({"docs/requirements.txt": BAD, "relkit.toml": 'sbom.lockfiles = ["docs/requirements.txt"]'}, 1),
+        (
+            {"package-lock.json": npm_lock({"bad": {"dev": True}}), "relkit.toml": "sbom.development = true"},
+            1,
+        ),
         ({"relkit.toml": "sbom.lockfiles = []"}, 3),
     ],
 )

@@ -7,7 +7,7 @@ from relkit.audit.advisories import AdvisoryAnswer, AdvisoryService
 from relkit.audit.advisories.advisory import Advisory, merge_aliases
 from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict
 from relkit.config.audit import AuditPolicy
-from relkit.dependencies.dependency import Dependency, Package
+from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import version_key
 from relkit.model.report import Status
 
@@ -20,7 +20,13 @@ class AdvisoryCheck:
 
     name = "advisory"
 
-    def __init__(self, dependencies: Sequence[Dependency], service: AdvisoryService | None) -> None:
+    def __init__(
+        self,
+        dependencies: Sequence[Dependency],
+        service: AdvisoryService | None,
+        inventories: Sequence[Inventory],
+    ) -> None:
+        self._direct = {inventory.file: inventory.direct for inventory in inventories}
         self.service = service
         self._answers: Mapping[str, AdvisoryAnswer] = {}
         if service and dependencies:
@@ -34,6 +40,10 @@ class AdvisoryCheck:
             return [private]
         if self.service is None:
             return [PackageVerdict(Status.UNCHECKED, "offline, advisories need a database; pass --db DIR")]
+        if policy.fail_direct_notices and self._may_be_direct(package):
+            policy = policy.model_copy(
+                update={"fail_notices": policy.fail_notices + policy.fail_direct_notices}
+            )
         answer = self._answers.get(package.purl)
         if answer is None:
             return [NOT_LOOKED_UP]
@@ -43,6 +53,11 @@ class AdvisoryCheck:
         if gap := answer.gap or _version_fault(package):
             verdicts.append(PackageVerdict(Status.UNCHECKED, gap))
         return verdicts or [PackageVerdict(Status.PASS, "no known advisory")]
+
+    def _may_be_direct(self, dependency: Dependency) -> bool:
+        """Where a file does not tell, any dependency may be."""
+        direct = self._direct.get(dependency.file)
+        return not direct or dependency.purl in direct
 
 
 def _version_fault(dependency: Dependency) -> str | None:

@@ -1,13 +1,11 @@
 """Versions that their authors have yanked. Only Python's indexes and Cargo's registries have such a mark."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from html.parser import HTMLParser
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
-from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
+from packaging.utils import canonicalize_version
 
 from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict
 from relkit.audit.lookups import FailedLookup, fetch_pages
@@ -16,17 +14,17 @@ from relkit.config.audit import AuditPolicy
 from relkit.dependencies.addresses import SourceKind
 from relkit.dependencies.dependency import Dependency, Package
 from relkit.dependencies.ecosystems import CARGO, PYPI
-from relkit.dependencies.shape import MalformedError, as_table, reading, required_text, table, tables, text
+from relkit.dependencies.shape import MalformedError, as_table, reading, required_text, table, text
 from relkit.model.report import Status
+from relkit.services.simple_api import ACCEPT_SIMPLE_API, listed_files
 from relkit.system import http
-from relkit.system.errors import InputError
+from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import MIB, read_bytes
 from relkit.system.parsing import parse_json, parse_toml
 
 YankedMarks = Mapping[Dependency, bool | FailedLookup]
 
 _SPARSE = "sparse+"
-_ACCEPT_SIMPLE_API = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
 _OFFLINE = FailedLookup("offline, the registry cannot be asked; leave this check out with --only")
 _GIT_INDEX = FailedLookup("its registry has a git index, and relkit reads only sparse ones")
 _UNLISTED = FailedLookup("its index does not list this version")
@@ -92,7 +90,7 @@ def _mark_in(page: dict[str, bool] | FailedLookup, version: str) -> bool | Faile
 def _yanked_releases(dependencies: Sequence[Dependency]) -> YankedMarks:
     indexes = _indexes(dependencies, lambda: [PYPI.public_index, *user_indexes().defaults][-1])
     urls = {package: f"{index}/{quote(package.name, safe='')}/" for package, index in indexes.items()}
-    pages = fetch_pages(urls.values(), _parse_simple_page, _ACCEPT_SIMPLE_API)
+    pages = fetch_pages(urls.values(), _parse_simple_page, ACCEPT_SIMPLE_API)
     return {
         package: _mark_in(pages[url], canonicalize_version(package.version)) for package, url in urls.items()
     }
@@ -100,40 +98,16 @@ def _yanked_releases(dependencies: Sequence[Dependency]) -> YankedMarks:
 
 def _parse_simple_page(reply: http.Reply) -> dict[str, bool]:
     """A release is yanked when all of its files are."""
-    releases: dict[str, bool] = {}
-    for name, is_yanked in _listed_files(reply):
-        with suppress(ValueError):
-            if name.endswith(".whl"):
-                version = canonicalize_version(parse_wheel_filename(name)[1])
-            else:
-                version = canonicalize_version(parse_sdist_filename(name)[1])
-            releases[version] = releases.get(version, True) and is_yanked
-    return releases
-
-
-def _listed_files(reply: http.Reply) -> Iterator[tuple[str, bool]]:
-    if "json" in reply.headers.get("content-type", ""):
-        for file in tables(as_table(reply.json(), "the reply"), "files"):
-            yield text(file, "filename"), file.get("yanked", False) is not False
-        return
-    links = _FileLinks()
     try:
-        links.feed(reply.body.decode(errors="replace"))
-    except AssertionError as error:  # How the parser refuses a malformed declaration.
-        raise MalformedError(f"the page is not HTML: {error}") from error
-    yield from links.files
-
-
-class _FileLinks(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.files: list[tuple[str, bool]] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        attributes = dict(attrs)
-        if tag == "a" and (address := attributes.get("href")):
-            name = address.partition("#")[0].partition("?")[0].rpartition("/")[2]
-            self.files.append((unquote(name), "data-yanked" in attributes))
+        files = listed_files(reply)
+    except IncompleteError as error:
+        raise MalformedError("the reply is not a project's page") from error
+    releases: dict[str, bool] = {}
+    for file in files:
+        if file.release:
+            version = canonicalize_version(file.release[1])
+            releases[version] = releases.get(version, True) and file.is_yanked
+    return releases
 
 
 def _yanked_crates(dependencies: Sequence[Dependency]) -> YankedMarks:

@@ -17,7 +17,7 @@ from relkit.system.urls import is_secure
 
 # pip would fill in ${NAME}, which may be a secret, and a marker's quotes can hold a new line or an option.
 _NOT_PLAIN = re.compile(r"\$\{| -|[^ -~]")
-_OFFLINE = "resolving it needs the network; commit a lockfile"
+_OFFLINE = "resolving it needs the network; commit a lockfile from `uv lock` or `pip lock .`"
 _OTHER_MACHINE = "its marker keeps pip from resolving it on this machine"
 _WOULD_LEAK = (
     "pip would tell its name to several indexes; commit a lockfile, "

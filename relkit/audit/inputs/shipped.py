@@ -20,7 +20,8 @@ from relkit.system.files import label
 
 def discover_shipped(policy: PolicyFile, sboms: Sequence[Path]) -> DiscoveredFiles:
     """Read what the release ships. With a sealed SBOM, what was really linked in counts."""
-    files = release_files(policy.folder, load_settings(Path.cwd()))
+    settings = load_settings(Path.cwd())
+    files = release_files(policy.folder, settings)
     inventories = {
         path: _without_development(inventory)
         for path, inventory in (files.lockfiles | files.manifests).items()
@@ -31,7 +32,9 @@ def discover_shipped(policy: PolicyFile, sboms: Sequence[Path]) -> DiscoveredFil
     excluded = [path for path in inventories if policy.exclusion_of(path)]
     for path in excluded:
         del inventories[path]
-    not_asked = ["development dependencies: leave --shipped out"]
+    not_asked = []
+    if not settings.sbom.development:
+        not_asked.append("development dependencies: if the build bundles them, set development under [sbom]")
     if files.left_out:
         folders = sorted({_top_level(path, policy.folder) for path in files.left_out})
         not_asked.append(f"lockfiles that do not ship ({', '.join(folders)}): see lockfiles under [sbom]")

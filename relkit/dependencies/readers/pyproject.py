@@ -70,7 +70,9 @@ def read_pyproject(path: Path, tree: Tree) -> Inventory:
     skipped = [requirement for requirement in (*requirements, *from_tables) if requirement.name != own_name]
     is_computed = {"dependencies", "optional-dependencies"} & set(texts(project, "dynamic"))
     if is_computed and not table(poetry, "dependencies"):
-        skipped.append(Skipped("its build computes its requirements; commit a lockfile", file))
+        skipped.append(
+            Skipped("its build computes its requirements; commit a lockfile, as from `uv lock`", file)
+        )
     build = build_requirements(texts(table(document, "build-system"), "requires"), file, indexes, pythons)
     return replace(build, skipped=(*skipped, *build.skipped), members=frozenset({own_name} - {""}))
 

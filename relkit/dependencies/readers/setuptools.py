@@ -14,7 +14,7 @@ from relkit.dependencies.shape import MalformedError
 from relkit.git.tree import Tree
 from relkit.system.files import label
 
-_COMPUTED = "its build computes its requirements; commit a lockfile"
+_COMPUTED = "its build computes its requirements; commit a lockfile, as from `pip lock .`"
 _MAY_ADD_REQUIREMENTS = re.compile(rb"require|\*\*|pbr")
 
 
@@ -31,7 +31,7 @@ def read_config(path: Path, tree: Tree) -> Inventory:
     skipped = []
     for value, development in lists:
         if value.strip().startswith("file:"):
-            reason = "it takes its requirements from another file; commit a lockfile"
+            reason = "it takes its requirements from another file; commit a lockfile, as from `pip lock .`"
             skipped.append(Skipped(reason, file, development=development))
             continue
         # A line such as %(test)s repeats another extra, which is read by itself.
