@@ -118,9 +118,12 @@ def test_an_environment_that_admits_more_is_left_alone_and_gets_no_key(
     assert github.environments["release"] == before
 
 
-@pytest.mark.parametrize(("rule", "secrets"), [(MAIN, []), (TAGS, ["RELKIT_CHANNELS_TOKEN"])])
-def test_rules_that_a_person_chose_are_not_widened(project, github, rule, secrets):
-    environment = github.add_environment("channels", rule, secrets=secrets)
+@pytest.mark.parametrize(
+    ("rule", "settings"),
+    [(MAIN, {}), (TAGS, {"secrets": ["RELKIT_CHANNELS_TOKEN"]}), (TAGS, {"wait_timer": 5})],
+)
+def test_rules_that_a_person_chose_are_not_widened(project, github, rule, settings):
+    environment = github.add_environment("channels", rule, **settings)
     findings = project.configure(channels(github)).findings("--fix")
     assert "does not admit" in findings["fail environment channels"]
     assert environment.rules == [rule]

@@ -135,7 +135,9 @@ def _can_be_limited(state: EnvironmentState) -> bool:
 
 
 def _was_cut_short(settings: RepositorySettings, state: EnvironmentState) -> bool:
-    """Tell whether the rules are just the first of those that --fix adds, and guard no secret yet."""
+    """Tell whether it is as --fix leaves it halfway: its first rule, no secret and no other setting."""
+    if state.found is None or not state.found.is_bare:
+        return False
     is_a_start = list(state.rules) == state.place.refs[: len(state.rules)]
     return is_a_start and bool(state.missing_rules) and not settings.secret_names(state.name)
 

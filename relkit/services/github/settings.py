@@ -73,6 +73,11 @@ class DeploymentEnvironment(Record):
         return any(rule.reviewers for rule in self.protection_rules)
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it has no protection other than its branches and tags."""
+        return self.can_admins_bypass and all(rule.type == "branch_policy" for rule in self.protection_rules)
+
+    @property
     def survives_update(self) -> bool:
         """Whether an update, which replaces every setting, can state all of them again."""
         is_known = all(rule.type in _KNOWN_PROTECTIONS for rule in self.protection_rules)
