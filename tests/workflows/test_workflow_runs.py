@@ -16,7 +16,10 @@ from types import SimpleNamespace
 import pytest
 
 from relkit.workflows.pipeline import pinned
+from tests.stores.conftest import Stores
+from tests.stores.registries import SECRETS, Actions, Images, Npm, Pypi
 from tests.support.actions_runner import Runner
+from tests.support.binaries import executable_for
 from tests.support.code_signing import PASSWORD, signing_project
 from tests.support.commands import run
 from tests.support.github import TOKEN, LoopbackGitHub
@@ -318,6 +321,36 @@ def test_a_nightly_is_tagged_once_and_released_to_its_channel(hosted):
     world.runner.secrets["RELKIT_TAG_TOKEN"] = TOKEN
     assert passed(world.runner.run("nightly.yml", MAIN, event="schedule")) == ["tag"]
     assert (len(world.github.tags), len(dispatches)) == (2, 1)
+
+
+def test_the_stores_are_pushed_by_the_promote_workflow(hosted):
+    with Npm() as npm, Pypi() as pypi, Images() as images, Actions() as actions:
+        stores = Stores(None, npm, pypi, images, actions)
+        world = hosted(
+            channels={},
+            files={"hello": executable_for("linux-x64")},
+            build={"command": [], "binaries": ["hello"]},
+            packages=stores.packages,
+            ci={
+                "channel": "alpha",
+                "promote": [{"from": "alpha", "to": "latest", "environment": "production"}],
+                "audit": False,
+                "install": {"runners": []},
+            },
+        )
+        runner, dispatches = world.runner, record_dispatches(world, "success")
+        runner.secrets |= SECRETS | {"RELKIT_PYPI_TOKEN": ""}
+        assert passed(release(world, "1.0.0")) == ["gate", "pack-linux-x64", "publish", "promote"]
+        assert not (npm.writes() or images.writes() or pointers(world))
+
+        ((workflow, ref, inputs),) = dispatches
+        assert (inputs["version"], inputs["to"]) == ("1.0.0", "alpha")
+        signing_identity, pypi.trusts_the_job = runner.identity, True
+        runner.identity = lambda *run: signing_identity(*run) | actions.job
+        runs = runner.run(workflow, ref, event="workflow_dispatch", inputs=inputs | {"to": "latest"})
+    assert passed(runs) == ["choose", "approve", "promote"]
+    assert [job.environment for job in runs] == ["channels", "production", "channels"]
+    assert (pypi.versions(), npm.tags(), "latest" in images.tags) == (["1.0.0"], {"latest": "1.0.0"}, True)
 
 
 class CrateRegistry(Server):
