@@ -120,6 +120,8 @@ class LockGraph:
         used_in_development = walk(self._needs, development_roots)
         # An entry that nothing leads to counts as shipped: the safe side.
         others = self._entries.keys() - used_in_development.keys()
+        if not used_in_development:
+            return others
         return walk(self._needs, self._shipped_roots | others)
 
     def _distinct_packages(self) -> list[Package]:

@@ -11,7 +11,7 @@ import time
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -110,7 +110,10 @@ class OsvDatabase:
         try:
             with closing(_ArchiveIndex(archive, ecosystem)) as index, reading(str(archive)):
                 gap = gap or self._staleness(archive, ecosystem, index.newest)
-                return {purl: index.answer(dependency, gap) for purl, dependency in by_purl.items()}
+                answers = dict.fromkeys(by_purl, AdvisoryAnswer(gap=gap))
+                for dependency in index.with_records(by_purl.values()):
+                    answers[dependency.purl] = index.answer(dependency, gap)
+                return answers
         except (OSError, sqlite3.Error) as error:
             advice = "set RELKIT_CACHE_DIR to a folder with room"
             raise IncompleteError(f"cannot make an index of {archive}: {error}; {advice}") from error
@@ -176,6 +179,13 @@ class _ArchiveIndex:
             _fill(self._connection, archive, ecosystem, signature)
         self.newest: str = self._connection.execute("SELECT newest FROM about").fetchone()[0]
         """When a record last changed, as RFC 3339."""
+
+    def with_records(self, dependencies: Collection[Dependency]) -> list[Dependency]:
+        """Keep the few whose name any record has. One query for all is far faster than one for each."""
+        names = [dependency.ecosystem.identity(dependency.name) for dependency in dependencies]
+        query = "SELECT DISTINCT name FROM affects WHERE name IN (SELECT value FROM json_each(?))"
+        known = {name for (name,) in self._connection.execute(query, (json.dumps(names),))}
+        return [dependency for dependency, name in zip(dependencies, names, strict=True) if name in known]
 
     def answer(self, dependency: Dependency, gap: str | None) -> AdvisoryAnswer:
         query = "SELECT body FROM affects JOIN record USING (number) WHERE name = ?"

@@ -43,7 +43,10 @@ NOT_LOOKED_UP = PackageVerdict(
 
 def rule_for(package: Package, rules: Iterable[Rule]) -> Rule | None:
     """Return the first rule that names the package."""
-    return next((rule for rule in rules if matches(rule.package, package)), None)
+    for rule in rules:
+        if matches(rule.package, package):
+            return rule
+    return None
 
 
 def private_verdict(package: Package, policy: AuditPolicy) -> PackageVerdict | None:

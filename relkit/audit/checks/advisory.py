@@ -11,6 +11,7 @@ from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import version_key
 from relkit.model.report import Status
 
+_NO_ADVISORY = PackageVerdict(Status.PASS, "no known advisory")
 _HIGHEST_SCORE = 10.0
 _OF_THE_MINIMUM = "advisories in the oldest Go that may build this; audit the program, or set `toolchain`"
 
@@ -47,12 +48,14 @@ class AdvisoryCheck:
         answer = self._answers.get(package.purl)
         if answer is None:
             return [NOT_LOOKED_UP]
+        if not (answer.advisories or answer.gap or _version_fault(package)):
+            return [_NO_ADVISORY]
         verdicts = [
             _verdict(advisory, package, policy) for advisory in merge_aliases(answer.advisories, package)
         ]
         if gap := answer.gap or _version_fault(package):
             verdicts.append(PackageVerdict(Status.UNCHECKED, gap))
-        return verdicts or [PackageVerdict(Status.PASS, "no known advisory")]
+        return verdicts
 
     def _may_be_direct(self, dependency: Dependency) -> bool:
         """Where a file does not tell, any dependency may be."""

@@ -46,7 +46,7 @@ class SourceCheck:
     def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
         """Return each objection to the package's source, or else one pass."""
         source, rules = package.source, policy.sources
-        if package.ecosystem is None:
+        if package.ecosystem is None or (rules.allow is None and source.kind is not SourceKind.REPOSITORY):
             return []
         verdicts = []
         if rules.allow is not None:

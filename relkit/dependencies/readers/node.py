@@ -229,6 +229,8 @@ def local_folder(spec: str, start: str = ".") -> str | None:
 @lru_cache(maxsize=1)
 def registry_archive(url: str) -> RegistryArchive | None:
     """Read REGISTRY/[@SCOPE/]NAME/-/[@SCOPE/]NAME-VERSION.tgz, or GitHub Packages' own form."""
+    if not url:
+        return None
     address = unquote(url.partition("#")[0].partition("?")[0])
     if match := _GITHUB_PACKAGE.fullmatch(address):
         return RegistryArchive(*match.groups())
