@@ -29,7 +29,7 @@ def machine(request, tmp_path):
 
 def publish(github, version="1.2.0", **options):
     url = f"{github.repository}/releases/download/{{tag}}"
-    _, files = sample_release(version, private=True, repository=github.repository, url=url, **options)
+    _, files = sample_release(version, repository=github.repository, url=url, **{"private": True} | options)
     files |= signatures(files["SHA256SUMS"], [KEY])
     github.add_release(f"v{version}", files)
     return files
@@ -53,6 +53,13 @@ def test_without_a_good_token_the_user_is_told_how_to_log_in(machine, github, to
     machine.env["GH_TOKEN"] = token
     release = publish(github)
     machine.refuses(lambda: machine.install(release), f"HTTP {status}. The repository is private: log in")
+
+
+def test_a_release_that_was_sealed_as_public_names_the_key_and_sends_no_token(machine, github):
+    machine.env["GH_TOKEN"] = TOKEN
+    release = publish(github, private=False)
+    machine.refuses(lambda: machine.install(release), "project.private = true")
+    assert not [request for request in github.server.requests if "Authorization" in request.headers]
 
 
 @pytest.mark.parametrize("machine", ["curl", "wget"], indirect=True)
