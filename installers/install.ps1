@@ -271,6 +271,10 @@ function Get-File($source, $file, $limit) {
     } catch {
       $cause = $_.Exception.GetBaseException()
       if ($attempt -eq 3 -or $cause -is [IO.InvalidDataException] -or -not $source.Contains('://')) {
+        if ($cause.Message -eq 'HTTP 404' -and $file -in 'SHA256SUMS', 'install.ps1' -and $source.StartsWith("$($Release.Repository)/")) {
+          throw ("cannot get ${address}: HTTP 404.`nIf the repository is private, its releases need project.private = true. " +
+            "Until then, use 'gh release download' and -From.")
+        }
         throw "cannot get ${address}: $(Format-Printable $cause.Message)"
       }
     }

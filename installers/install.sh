@@ -42,7 +42,7 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=1d27b355be12e9cf38590e6434d6356a85c0a7735f92e0e7c04104150114dee1
+SCRIPT_DIGEST=d50212e15c5bbf6ce6eaab893eae667539e56a90f15390777d517f9681d8330c
 
 # This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
 WORKFLOW='.github/workflows/release.yml'
@@ -343,7 +343,14 @@ fetch() {
 }
 
 # need NAME LIMIT: as fetch, but a problem ends the script.
-need() { fetch "$1" "$2" || fail "cannot get ${source%/}/$1: $problem"; }
+need() {
+  fetch "$1" "$2" && return
+  case $1:$problem:$source in SHA256SUMS:'HTTP 404':"$REPOSITORY"/* | install.sh:'HTTP 404':"$REPOSITORY"/*)
+    problem="$problem.
+If the repository is private, its releases need project.private = true. Until then, use 'gh release download' and --from." ;;
+  esac
+  fail "cannot get ${source%/}/$1: $problem"
+}
 
 # download URL FILE LIMIT TRIES: follows redirects itself, so as to judge each one. Sets address and problem.
 download() {

@@ -144,7 +144,8 @@ def _licence_in_ruby(licence: spdx.License | spdx.Compound) -> str:
 
 def _install_steps(build: InstallableBuild) -> tuple[str, ...]:
     if build.format == BINARY:
-        return (f"bin.install {ruby(build.archive)} => {ruby(build.commands[0])}",)
+        # Homebrew may name the download after any part of its address that has a dot.
+        return (f'bin.install Dir["*"].first => {ruby(build.commands[0])}',)
     entered = _entered_folder(build)
     if build.contents.data:
         return (*_extra_steps(build, entered), *_data_steps(build, entered))

@@ -1,7 +1,7 @@
 # Evaluates a formula against the parts of Homebrew's DSL that relkit uses, and prints what it did as JSON.
 # Usage: ruby homebrew.rb FORMULA OS CPU [FOLDER]
 # With the folder of a release, or "download", it also installs the formula into ./keg, and runs its test.
-%w[fileutils json open3 pathname shellwords uri].each { |library| require library }
+%w[fileutils json open3 pathname tempfile uri].each { |library| require library }
 
 PATH, SYSTEM, PROCESSOR, RELEASE = ARGV
 SEEN = { mirror: [], depends_on: [], conflicts_with: [] }
@@ -31,7 +31,9 @@ module Utils
   def self.popen_read(*command) = IO.popen(command, &:read)
 
   module Curl
-    def self.curl_executable = "curl"
+    Result = Struct.new(:stdout, :stderr, :status) { def success? = status.success? }
+
+    def self.curl_output(*arguments) = Result.new(*Open3.capture3("curl", "--disable", *arguments))
   end
 end
 
@@ -84,11 +86,11 @@ class Formula
   def system(*command) = Open3.capture2(*command.map(&:to_s)).last.success? || abort("test failed: #{command}")
 end
 
-# Unpacks the download, and enters a lone folder.
+# Unpacks the download, and enters a lone folder. A file with no ending is named after its tag.
 def stage(name, download)
   FileUtils.mkdir("build")
   Dir.chdir("build")
-  name.include?(".tar.") ? system("tar", "-xf", download.to_s, exception: true) : FileUtils.cp(download, name)
+  name.include?(".tar.") ? system("tar", "-xf", download.to_s, exception: true) : FileUtils.cp(download, "v1.2.0")
   entries = Dir["*"]
   Dir.chdir(entries.first) if entries.one? && File.directory?(entries.first)
 end
