@@ -8,20 +8,35 @@ from tests.support.needs import CHECKOUT, program
 from tests.support.release_site import Site
 from tests.support.repositories import write_files
 
+# pwsh and relkit take a second to start, and each further shell repeats a test. Those cases are `system`
+# tests, but for the first such case of these.
+QUICK_EVERYWHERE = {
+    "test_a_clean_install_and_uninstall_in_powershell",
+    "test_a_flipped_bit_is_refused_even_with_checks_skipped",
+    "test_a_wrong_signature_is_refused",
+    "test_an_installer_replaced_along_with_its_sums_never_runs",
+    "test_a_keyless_release_installs",
+    "test_install_ps1_has_no_syntax_that_only_powershell_7_knows",
+    "test_powershell_computes_relkits_sort_key",
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """pwsh takes a second to start, so of a test's many cases it runs all but the first as `system` tests."""
-    seen = set()
+    quick = set(QUICK_EVERYWHERE)
     for item in items:
-        if item.path.parent == Path(__file__).parent and _runs_on_powershell(item):
-            if item.function in seen:
-                item.add_marker(pytest.mark.system)
-            seen.add(item.function)
+        if item.path.parent != Path(__file__).parent or not _is_slow(item):
+            continue
+        if item.originalname in quick:
+            quick.remove(item.originalname)
+        else:
+            item.add_marker(pytest.mark.system)
 
 
-def _runs_on_powershell(item):
-    return hasattr(item, "callspec") and item.callspec.params.get("machine") == "ps"
+def _is_slow(item):
+    case = getattr(getattr(item, "callspec", None), "params", {})
+    is_powershell = "ps" in item.fixturenames or case.get("machine") == "ps"
+    return is_powershell or case.get("verifier") == "relkit" or case.get("shell", "dash") != "dash"
 
 
 @pytest.fixture

@@ -83,6 +83,7 @@ def test_a_description_stays_text(machine, site):
     ],
     ids=["key", "keyless", "channels", "another host", "everything"],
 )
+@pytest.mark.system
 def test_shellcheck_finds_nothing(options):
     script = sample_release(**options)[1]["install.sh"].decode()
     run(program("shellcheck"), "--norc", "-", stdin=script).exits(0)
