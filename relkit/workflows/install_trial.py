@@ -18,11 +18,11 @@ from relkit.hosts.web import WebHost
 from relkit.model import names
 from relkit.model.checksums import parse_sums
 from relkit.model.manifest import MANIFEST_LIMIT, Asset, Contents, Manifest
+from relkit.release.script import run_command
 from relkit.services.github.api import Api
 from relkit.system import console, process
 from relkit.system.errors import CheckError, IncompleteError, UsageError
 from relkit.system.files import read_bytes
-from relkit.system.urls import is_secure
 from relkit.workflows.starting import require_starts, require_test_passes
 
 INSTALLER_SECONDS = 900
@@ -39,16 +39,16 @@ class InstallerShell:
     updater: str
     """The name of the update command, after the project's."""
 
-    def options(self, **values: str | bool | None) -> list[str]:
+    def spell(self, options: Mapping[str, str | bool | None]) -> list[str]:
         """Spell options as this shell's installer does. True is a flag, and None is left out."""
         words = []
-        for name, value in values.items():
+        for name, value in options.items():
             if value is None:
                 continue
             if self.installer == names.POWERSHELL_INSTALLER:
-                words.append("-" + name.title().replace("_", ""))
+                words.append("-" + name.title().replace("-", ""))
             else:
-                words.append("--" + name.replace("_", "-"))
+                words.append(f"--{name}")
             if isinstance(value, str):
                 words.append(value)
         return words
@@ -117,13 +117,8 @@ class InstallerTrial:
     ) -> tuple[Asset, str]:
         """Install, start, update and uninstall. Return the build that was installed, and a line about it."""
         home = Path(mkdtemp(dir=self.scratch))
-        folder, source = home / "bin", {"from": self.source}
-        options = shell.options(
-            dir=str(folder), target=target, provenance="require", no_modify_path=True, **source
-        )
-        log = self._run("the install", [*shell.command, self.scratch / shell.installer, *options], home)
-        chosen = _CHOSEN_TARGET.search(log)
-        build = chosen and builds.get(chosen[1])
+        folder = home / "bin"
+        build = builds.get(self._install(shell, target, folder))
         if not build or not build.contents:
             raise CheckError(f"{shell.installer} did not say what it installed")
         programs = _installed_programs(build.contents, folder, "the install")
@@ -135,36 +130,64 @@ class InstallerTrial:
 
         # The release is not on a channel yet, so the update goes to its own version, and must restore this.
         programs[0].unlink()
-        updater = folder / f"{self.manifest.name}{shell.updater}"
-        self._run("the update", [updater, *shell.options(version=self.manifest.version, **source)], home)
+        options = shell.spell({"version": self.manifest.version, "from": self.source})
+        self._run_updater(shell, folder, options, "the update")
         _installed_programs(build.contents, folder, "the update")
 
-        self._run("the uninstall", [updater, *shell.options(uninstall=True)], home)
+        self._run_updater(shell, folder, shell.spell({"uninstall": True}), "the uninstall")
         if left := [program.name for program in programs if program.exists() or program.is_symlink()]:
             raise CheckError(f"the uninstall left {', '.join(left)}")
         return build, f"{build.target} with {shell.command[0]}: installed, {started}, updated and uninstalled"
 
-    def _run(self, what: str, command: Sequence[str | Path], home: Path) -> str:
-        env = {"XDG_DATA_HOME": str(home / "share"), "GH_TOKEN": self.token}
-        finished = process.run(command, timeout=INSTALLER_SECONDS, cwd=home, env=env, merge_output=True)
+    def _install(self, shell: InstallerShell, target: str | None, folder: Path) -> str:
+        """Run the installer, and return the target that it says it installed."""
+        options = {"dir": str(folder), "target": target, "from": self.source, "provenance": "require"}
+        finished = process.run(
+            [
+                *shell.command,
+                self.scratch / shell.installer,
+                *shell.spell({**options, "no-modify-path": True}),
+            ],
+            timeout=INSTALLER_SECONDS,
+            cwd=folder.parent,
+            env=self._variables(folder),
+            merge_output=True,
+        )
+        if finished.code != 0:
+            raise CheckError(f"the install failed with exit code {finished.code}:\n{finished.output}")
         for line in finished.output.splitlines():
             console.say(console.printable(f"  {line}"))
-        if finished.code != 0:
-            raise CheckError(f"{what} failed with exit code {finished.code}")
-        return finished.output
+        if chosen := _CHOSEN_TARGET.search(finished.output):
+            return chosen[1]
+        return ""
+
+    def _run_updater(self, shell: InstallerShell, folder: Path, options: Sequence[str], purpose: str) -> None:
+        command = [str(folder / f"{self.manifest.name}{shell.updater}"), *options]
+        try:
+            run_command(
+                command, folder.parent, self._variables(folder), timeout=INSTALLER_SECONDS, purpose=purpose
+            )
+        except IncompleteError as error:
+            raise CheckError(str(error)) from error
+
+    def _variables(self, folder: Path) -> dict[str, str]:
+        """Return what keeps an installer out of the user's own folders, and the token if it needs one."""
+        variables = {"XDG_DATA_HOME": str(folder.parent / "share")}
+        if self.token:
+            variables["GH_TOKEN"] = self.token
+        return variables
 
 
 def _fetch_sums(address: str, destination: Path) -> tuple[Host, str | None]:
     """Fetch SHA256SUMS as anyone could, or else with a token. Return the host, and that token."""
     host = host_at(address)
-    if is_secure(address) and WebHost(address).fetch(names.SUMS, destination, MANIFEST_LIMIT):
-        return WebHost(address), None
+    public = WebHost.at(address) or host
+    if public.fetch(names.SUMS, destination, MANIFEST_LIMIT):
+        return public, None
     if isinstance(host, GitHubHost):
         token = Api.of(host.repository).token
         if token and host.fetch(names.SUMS, destination, MANIFEST_LIMIT):
             return host, token
-    elif not is_secure(address) and host.fetch(names.SUMS, destination, MANIFEST_LIMIT):
-        return host, None
     raise IncompleteError(
         f"{address} has no {names.SUMS}; name a sealed release, and for a private one set GH_TOKEN"
     )

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
+from relkit.release.script import run_command
 from relkit.system import process
 from relkit.system.errors import CheckError, IncompleteError, TimeLimitError
 
@@ -37,13 +38,11 @@ _FAULT_MESSAGE = re.compile(
 
 def require_test_passes(program: Path, arguments: Sequence[str], folder: Path) -> None:
     """Run a program with the arguments of `build.test`, and refuse any end but exit code 0."""
-    command = shlex.join([program.name, *arguments])
+    purpose = f"`{shlex.join([program.name, *arguments])}`, from build.test,"
     try:
-        finished = process.run([program, *arguments], timeout=TEST_SECONDS, cwd=folder)
+        run_command([str(program), *arguments], folder, {}, timeout=TEST_SECONDS, purpose=purpose)
     except IncompleteError as error:
-        raise CheckError(f"`{command}`, from build.test, failed: {error}") from error
-    if finished.code != 0:
-        raise CheckError(f"`{command}`, from build.test, {_describe_end(finished)}")
+        raise CheckError(str(error)) from error
 
 
 def require_starts(program: Path, folder: Path) -> None:

@@ -38,7 +38,7 @@ def test_it_makes_a_wheel_an_sdist_an_sbom_sums_and_provenance(tmp_path):
     relkit("verify", "release", "--trusted-root", sigstore.trusted_root, cwd=root).exits(0)
 
     release, wheel = root / "release", f"relkit-{own}-py3-none-any.whl"
-    made = {"SHA256SUMS", "provenance.sigstore.json", "release.json", "relkit.cdx.json"}
+    made = {"SHA256SUMS", "provenance.sigstore.json", "release.json", "relkit.cdx.json", "trusted_root.json"}
     assert {path.name for path in release.iterdir()} == {wheel, f"relkit-{own}.tar.gz", *made}
     assert "relkit/templates/workflows/release.yml.j2" in zipfile.ZipFile(release / wheel).namelist()
     shipped = {part["name"] for part in json.loads((release / "relkit.cdx.json").read_text())["components"]}

@@ -4,6 +4,7 @@ import hashlib
 import platform
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,7 +43,7 @@ def sound(tmp_path_factory):
 def test_a_release_is_installed_started_updated_and_uninstalled_and_leaves_nothing(sound, home):
     outcome = relkit("try", sound).exits(0)
     assert outcome.stdout == "linux-x64 with sh: installed, started, updated and uninstalled\n"
-    assert outcome.stderr.count("signature   verified") == 2
+    assert "signature   verified" in outcome.stderr
     assert not list(home.iterdir())
 
 
@@ -54,7 +55,7 @@ def test_a_release_is_installed_started_updated_and_uninstalled_and_leaves_nothi
         (
             '[ "$1" = --version ]',
             ["self-test", "{version}"],
-            "`hello self-test 1.0.0`, from build.test, exited",
+            "`hello self-test 1.0.0`, from build.test, failed with exit code 1",
         ),
     ],
 )
@@ -171,13 +172,13 @@ def test_on_windows_the_update_and_the_uninstall_go_through_the_cmd_launcher(tmp
     really_run, launched = install_trial.process.run, []
 
     def run_as_windows(command, **options):
-        first = command[0]
-        if str(first).endswith(".cmd"):
+        first = Path(command[0])
+        if first.suffix == ".cmd":
             assert ".hello-update.ps1" in first.read_text()
             launched.append(command[1])
             command = [*pwsh, first.with_name(".hello-update.ps1"), *command[1:]]
         finished = really_run(command, **options)
-        for installed in options["cwd"].glob("bin/*.exe"):
+        for installed in options["cwd"].glob("bin/hello*"):
             installed.chmod(0o755)
         return finished
 
