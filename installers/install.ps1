@@ -491,14 +491,18 @@ function Test-LeadsTo($start, $end) {
   $Run.Address -ceq $end
 }
 
-# Returns the first verifier that is at least that recent. A build that names no version counts as recent.
+# Returns the first verifier that is at least that recent.
 function Find-Verifier([version] $oldestGh, [version] $oldestCosign) {
-  function Test-Recent($program, $argument, $oldest) {
+  function Test-Recent($program, $argument, $oldest, [version] $found) {
     $text = "$((Invoke-Program (Find-Program $program) @($argument)).Lines)"
-    $text -notmatch '(gh version|GitVersion:) +v?([0-9]+\.[0-9]+\.[0-9]+)' -or [version] $Matches[2] -ge $oldest
+    if ($text -match '(gh version|GitVersion:) +v?([0-9]+\.[0-9]+\.[0-9]+)') { $found = $Matches[2] }
+    $found -ge $oldest
   }
-  if ((Get-Usage gh 'attestation verify') -match '--source-ref' -and (Test-Recent gh '--version' $oldestGh)) { return 'gh' }
-  if ((Get-Usage cosign 'verify-blob-attestation') -match '--trusted-root' -and (Test-Recent cosign 'version' $oldestCosign)) { return 'cosign' }
+  if ((Get-Usage gh 'attestation verify') -match '--source-ref' -and (Test-Recent gh '--version' $oldestGh $oldestGh)) { return 'gh' }
+  $usage = Get-Usage cosign 'verify-blob-attestation'
+  # Some distributions' builds name no version. This option came with 2.6.
+  $guess = if ($usage -match '--digestAlg') { '2.6' } else { '2.5' }
+  if ($usage -match '--trusted-root' -and (Test-Recent cosign 'version' $oldestCosign $guess)) { return 'cosign' }
   if ((Get-Usage relkit 'verify') -match '--signer-workflow') { return 'relkit' }
 }
 

@@ -42,7 +42,7 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=d50212e15c5bbf6ce6eaab893eae667539e56a90f15390777d517f9681d8330c
+SCRIPT_DIGEST=1fb60fcade2545fd7f1deef935b91433f8954a67738d0533de9d39519a9cdf0c
 
 # This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
 WORKFLOW='.github/workflows/release.yml'
@@ -567,19 +567,23 @@ leads_to() { download "$1" "$work/page" 1 1; [ "$address" = "$2" ]; }
 
 # find_verifier GH-VERSION COSIGN-VERSION: prints the first verifier that is at least that recent.
 find_verifier() {
-  if offers --source-ref gh attestation verify && is_recent "$1" gh --version; then echo gh; return; fi
-  if offers --trusted-root cosign verify-blob-attestation && is_recent "$2" cosign version; then echo cosign; return; fi
+  if offers --source-ref gh attestation verify && is_recent "$1" "$1" gh --version; then echo gh; return; fi
+  if offers --trusted-root cosign verify-blob-attestation; then
+    # Some distributions' builds name no version. This option came with 2.6.
+    if grep -q -e --digestAlg "$work/verifier.log"; then guess=2.6; else guess=2.5; fi
+    if is_recent "$2" "$guess" cosign version; then echo cosign; return; fi
+  fi
   if offers --signer-workflow relkit verify; then echo relkit; fi
 }
 
 # offers OPTION COMMAND...: whether its help lists the option. Another program of the same name does not.
 offers() { option=$1 && shift && have "$1" && { run_verifier "$@" --help; grep -q -e "$option" "$work/verifier.log"; }; }
 
-# is_recent VERSION COMMAND...: a build that names no version counts as recent.
+# is_recent OLDEST GUESS COMMAND...: the guess stands in where the command prints no version.
 is_recent() {
-  oldest=$1 && shift && run_verifier "$@"
+  oldest=$1 guess=$2 && shift 2 && run_verifier "$@"
   found=$(sed -nE 's/^(gh version|GitVersion:) +v?([0-9.]+).*/\2/p' "$work/verifier.log")
-  [ -z "$found" ] || ! is_older "$found" "$oldest"
+  ! is_older "${found:-$guess}" "$oldest"
 }
 
 # run_verifier COMMAND...: gives it four times a download's time. Reads work and timeout.

@@ -110,7 +110,7 @@ def test_a_killed_update_leaves_one_set_of_programs_and_the_next_update_finishes
         if sh.install(new).code == 0:
             break
         seen.add(sh.version)
-        assert (sh.dir / "hello-admin").read_bytes() == sh.program.read_bytes()
+        assert sh.start_program("hello-admin") == sh.start_program("hello")
         sh.env["STEP"] = 0
         assert sh.update().exits(0).stderr == ""
         assert sh.version == "1.3.0"

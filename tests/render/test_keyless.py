@@ -202,7 +202,9 @@ def test_a_verifier_too_old_for_the_bundle_is_passed_over(machine, site, other):
     machine.wrap("cosign", before='[ "$1" != version ] || { echo "GitVersion:    v2.5.3"; exit; }')
     release = publish(site, other)
     assert "not checked: this release takes gh 2.83, cosign 2.6" in machine.install(release).exits(0).stdout
-    machine.add("cosign")
+    machine.fake("cosign", 'case "$*" in *--bundle*) exit 1 ;; esac; echo "GitVersion: devel --trusted-root"')
+    assert "not checked: this release takes" in machine.install(release).exits(0).stdout
+    machine.wrap("cosign", before='[ "$1" != version ] || { echo "GitVersion: devel"; exit; }')
     assert "verified by cosign" in machine.install(release).exits(0).stdout
 
 
