@@ -8,6 +8,7 @@ from tests.packages.projects import DOCUMENTS
 from tests.stores.registries import SECRETS, Actions, Images, Npm, Pypi
 from tests.support import binaries
 from tests.support.publishing import World, open_world
+from tests.support.repositories import git
 
 BUILD = '#!/bin/sh\nmkdir -p "$(dirname "$1")"\ncp program "$1"\n'
 
@@ -39,6 +40,16 @@ class Stores:
 
     def revert(self, *options, **env):
         return self.world.relkit("revert", "--reason", "bad", *options, env=SECRETS | env)
+
+    def build_under(self, version, **tables):
+        """Build a version from a commit whose relkit.toml has these further keys."""
+        root = self.world.project.root
+        with self.world.configured(**tables):
+            git(root, "commit", "--all", "--message", "Change the config")
+            try:
+                self.world.build(version)
+            finally:
+                git(root, "reset", "--hard", "HEAD~")
 
     def digest(self, version):
         assets = json.loads((self.world.build(version) / "release.json").read_text())["assets"]

@@ -9,7 +9,6 @@ from relkit.publish.published import Published
 from tests.stores.registries import NPM_TOKEN, PYPI_TOKEN, REGISTRY_TOKEN, SECRETS
 from tests.support.projects import to_toml
 from tests.support.real_registries import basic
-from tests.support.repositories import commit, git
 from tests.support.server import Response
 
 NO_SECRETS = dict.fromkeys(SECRETS, "")
@@ -84,15 +83,7 @@ def test_a_registry_that_is_down_does_not_hold_up_a_withdrawal(stores):
 
 
 def test_a_release_from_before_the_packages_leaves_the_tags_and_says_so(stores):
-    root = stores.world.project.root
-    stores.world.build("1.0.0")
-    commit(
-        root, {"relkit.toml": to_toml(tomllib.loads((root / "relkit.toml").read_text()) | {"packages": None})}
-    )
-    try:
-        stores.world.build("0.9.0")
-    finally:
-        git(root, "reset", "--hard", "HEAD~")
+    stores.build_under("0.9.0", packages=dict.fromkeys(stores.packages))
     assert stores.promote("0.9.0", "latest").exits(0).stderr.count("was sealed without") == 3
     stores.promote("1.0.0", "latest").exits(0)
     said = stores.revert().exits(0).stdout

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.stores.registries import NPM_TOKEN
-from tests.support.repositories import git
 from tests.support.server import Response
 
 PACKAGES = {"@acme/hello", "@acme/hello-linux-x64"}
@@ -54,12 +53,11 @@ def test_a_new_package_is_public_and_one_that_exists_keeps_its_access(stores):
 
 
 def test_a_private_projects_new_packages_are_not_made_public(stores):
-    with stores.world.configured(project={"private": True}):
-        git(stores.world.project.root, "commit", "--all", "--message", "Be private")
-        try:
-            stores.promote("0.8.0", "alpha").exits(0)
-        finally:
-            git(stores.world.project.root, "reset", "--hard", "HEAD~")
+    stores.build_under("0.8.0", project={"private": True})
+    stores.npm.trusting = PACKAGES
+    said = stores.promote("0.8.0", "alpha", RELKIT_NPM_TOKEN="", **stores.actions.job).exits(2).stderr
+    assert "set RELKIT_NPM_TOKEN to read @acme/hello back" in said
+    stores.promote("0.8.0", "alpha").exits(0)
     assert {page["access"] for page in stores.npm.packages.values()} == {"restricted"}
 
 

@@ -12,6 +12,21 @@ from tests.support.real_registries import basic
 from tests.support.server import Response, Server
 
 
+@pytest.fixture
+def asked(stores, monkeypatch):
+    """Lists the requests for PyPI's own hosts, which go to the stand-in instead."""
+    urls, send = [], http.request
+
+    def send_to_stand_in(method, url, **options):
+        if not is_loopback(url):
+            urls.append(url)
+            url = stores.pypi.url + urlsplit(url).path
+        return send(method, url, **options)
+
+    monkeypatch.setattr(http, "request", send_to_stand_in)
+    return urls
+
+
 def test_an_identity_uploads_where_the_index_trusts_it(stores):
     job = stores.actions.job | {"RELKIT_PYPI_TOKEN": ""}
     assert "a trusted publisher of hello-bin" in stores.promote("1.0.0", "latest", **job).exits(2).stderr
@@ -68,28 +83,26 @@ def test_the_login_has_the_configured_user_and_goes_to_no_index_on_another_serve
 
 
 @pytest.mark.parametrize("is_test_index", [False, True])
-def test_pypis_own_addresses_and_audiences_are_those_that_twine_knows(stores, monkeypatch, is_test_index):
-    """Requests for PyPI's hosts go to the stand-in. pip's settings, which name a mirror, are not read."""
+def test_pypis_own_addresses_and_audiences_are_those_that_twine_knows(stores, asked, is_test_index):
     repository, audience, settings = DEFAULT_REPOSITORY, "pypi", {"name": "hello-bin"}
     if is_test_index:
         repository, audience = TEST_REPOSITORY, "testpypi"
         settings |= {"repository": repository, "index": urljoin(repository, "/simple")}
-    asked, send = [], http.request
-
-    def send_to_stand_in(method, url, **options):
-        if not is_loopback(url):
-            asked.append(url)
-            url = stores.pypi.url + urlsplit(url).path
-        return send(method, url, **options)
-
     stores.world.build("1.0.0")
     stores.pypi.trusts_the_job, stores.pypi.audience = True, audience
-    monkeypatch.setattr(http, "request", send_to_stand_in)
     with stores.world.configured(packages={"pypi": settings}):
         job = stores.actions.job | {"PIP_INDEX_URL": f"{stores.npm.url}/mirror"}
         stores.promote("1.0.0", "latest", RELKIT_PYPI_TOKEN="", **job).exits(0)
     index = urljoin(repository.replace("upload.", ""), "/simple/hello-bin/")
     assert set(asked) == {repository, urljoin(repository, "/_/oidc/mint-token"), index}
+
+
+@pytest.mark.usefixtures("asked")
+def test_a_version_that_pypi_would_refuse_is_refused_before_anything_moves(stores):
+    stores.build_under("1.0.0-rc.1.2", packages={"pypi": {"name": "hello-bin"}})
+    with stores.world.configured(packages={"pypi": {"name": "hello-bin", "prereleases": ["beta"]}}):
+        assert "no local version such as 1.0.0rc1+2" in stores.promote("1.0.0-rc.1.2", "beta").exits(1).stderr
+    assert stores.is_untouched()
 
 
 @pytest.mark.system

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ from relkit.provenance.keys import write_key_pair
 from relkit.system.files import file_digest
 from tests.packages.projects import DOCUMENTS, compile_c
 from tests.support import binaries, needs, real_registries
-from tests.support.commands import run
+from tests.support.commands import relkit, run
 from tests.support.publishing import open_world
 from tests.support.real_registries import PASSWORD, USER, basic
 from tests.support.server import Response, Server
@@ -33,6 +34,7 @@ BUILD = """#!/bin/sh
 mkdir -p "$(dirname "$1")"
 { cat "program-$3"; printf %s "$2"; } > "$1"
 """
+COMMAND = ["./build.sh", "out/{target}/hello", "{version}", "{target}"]
 
 
 def packages_at(npm, pypi, image):
@@ -60,7 +62,7 @@ def real(tmp_path_factory):
             "files": files,
             "build": {
                 "targets": ["linux-x64", "linux-arm64"],
-                "command": ["./build.sh", "out/{target}/hello", "{version}", "{target}"],
+                "command": COMMAND,
             },
             "channels": {"repository": "../git/tap"},
             "packages": packages_at(npm, pypi, image),
@@ -188,6 +190,47 @@ class TestUsers:
             run(*cosign, "--key", tmp_path / "other.pub").exits(1)
         bundle = json.loads((promoted.world.build("1.0.0") / "provenance.sigstore.json").read_text())
         assert verified["payload"] == bundle["dsseEnvelope"]["payload"]
+
+    def test_relkit_verifies_the_image_and_what_npm_and_the_index_serve(self, promoted, image, tmp_path):
+        key = ["--key", promoted.world.project.public_key]
+        relkit("verify", f"oci:{image}:latest", *key, cwd=tmp_path).exits(0)
+        (wheel,) = promoted.pypi.storage.glob("*1.0.0*x86_64.whl")
+        tarball = promoted.npm.storage / "@acme/hello/hello-1.0.0.tgz"
+        bundle = promoted.world.build("1.0.0") / "provenance.sigstore.json"
+        for file in (wheel, tarball):
+            relkit("verify", shutil.copy(file, tmp_path), "--bundle", bundle, *key, cwd=tmp_path).exits(0)
+
+
+def test_cosign_verifies_keyless_provenance(real, tmp_path):
+    image, workflow = f"{real.image.host}/acme/keyless", ".github/workflows/release.yml"
+    tables = {
+        "files": {"build.sh": BUILD, "program-linux-x64": binaries.executable_for("linux-x64")},
+        "build": {"targets": ["linux-x64"], "command": COMMAND},
+        "trust": {"workflow": workflow},
+        "packages": {"image": {"name": image}},
+    }
+    with (
+        open_world(tmp_path, lambda _urls: tables) as world,
+        Sigstore(tmp_path / "sigstore") as sigstore,
+    ):
+        server = world.github.repository.removesuffix("/acme/hello")
+        job = sigstore.job(commit=world.project.commit, server=server)
+        world.github.add_release(
+            "v1.2.0", world.project.build("--version", "1.2.0", env=job), prerelease=True
+        )
+        world.relkit("promote", "1.2.0", "--to", "latest", env=job | real.secrets).exits(0)
+        cosign = [
+            needs.program("cosign"),
+            "verify-attestation",
+            "--type",
+            "slsaprovenance1",
+            f"{image}:latest",
+        ]
+        cosign += ["--registry-username", USER, "--registry-password", PASSWORD]
+        cosign += ["--trusted-root", sigstore.trusted_root, "--use-signed-timestamps"]
+        cosign += ["--certificate-oidc-issuer", f"{server}/_services/token", "--certificate-identity"]
+        run(*cosign, f"{world.github.repository}/{workflow}@refs/tags/v1.2.0").exits(0)
+        run(*cosign, f"{world.github.repository}/{workflow}@refs/tags/v1.3.0").exits(1)
 
 
 def state_of(real):

@@ -33,6 +33,7 @@ TOKEN = Secret("RELKIT_NPM_TOKEN")
 _PAGE_LIMIT = 256 * MIB
 # A multiple of three, so that the pieces' base64 can be joined.
 _CHUNK = 3 * MIB
+_PACKAGE_JSON, _README = "package/package.json", "package/README.md"
 
 
 class _NpmDocument(BaseModel):
@@ -144,12 +145,14 @@ class NpmRegistry(RegistryStore):
             return
         tarballs = self._tarballs_of(delivery)
         main, missing = tarballs[-1], self._missing(tarballs)
+        if delivery.release.manifest.private and not self._read(main.name).versions:
+            _require_token(f"to read {main.name} back, since npm shows a private package to no identity")
         tokens = {self._publishing_token(tarball.name) for tarball in missing}
         tags = self._tags_to_move(delivery, main)
         if main in missing:
             tags = [tag for tag in tags if tag != delivery.tags[0]]
         if tags:
-            tokens.add(_require_token(f"to move the dist-tag {tags[0]}, which trusted publishing cannot do"))
+            tokens.add(_token_to_move(tags[0]))
         if TOKEN.token() in tokens and self._get("-/whoami", TOKEN.token()).status == 401:
             raise UsageError(f"{self._url} does not accept {TOKEN.variable}; it may have expired")
 
@@ -162,7 +165,7 @@ class NpmRegistry(RegistryStore):
         self._publish(delivery, main)
         self._wait_until(lambda: not self._missing([main]), f"{main.name}@{main.version}")
         for tag in self._tags_to_move(delivery, main):
-            token = _require_token(f"to move the dist-tag {tag}, which trusted publishing cannot do")
+            token = _token_to_move(tag)
             url = f"{self._url}/-/package/{_escaped(main.name)}/dist-tags/{tag}"
             http.request("PUT", url, headers=_bearer(token), json=main.version).require_success()
 
@@ -301,15 +304,12 @@ def _read_tarball(asset: Asset, file: BinaryIO) -> _Tarball:
     dist = _Distribution(integrity=f"sha512-{b64encode(sha512.digest()).decode()}", shasum=sha1.hexdigest())
 
     file.seek(0)
+    texts = {}
     with tarfile.open(fileobj=file) as archive:
-
-        def read(member: tarfile.TarInfo | str | None) -> str:
-            content = member and archive.extractfile(member)
-            return content.read().decode() if content else ""
-
-        fields = json.loads(read(archive.next()))  # package.json comes first, which saves a search.
-        readme = read("package/README.md") if asset.target is None else ""
-    return _Tarball(asset, fields, readme, dist)
+        for member in archive:
+            if member.name in (_PACKAGE_JSON, _README) and (content := archive.extractfile(member)):
+                texts[member.name] = content.read().decode()
+    return _Tarball(asset, json.loads(texts[_PACKAGE_JSON]), texts.get(_README, ""), dist)
 
 
 def _write_with_attachment(
@@ -332,6 +332,10 @@ def _require_token(purpose: str) -> str:
     if token is None:
         raise UsageError(f"set {TOKEN.variable} {purpose}")
     return token
+
+
+def _token_to_move(tag: str) -> str:
+    return _require_token(f"to move the dist-tag {tag}, which trusted publishing cannot do")
 
 
 def _bearer(token: str | None) -> dict[str, str]:
