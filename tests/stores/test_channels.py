@@ -1,13 +1,11 @@
 """What all three registries do when a channel moves."""
 
 import re
-import tomllib
 
 import pytest
 
 from relkit.publish.published import Published
 from tests.stores.registries import NPM_TOKEN, PYPI_TOKEN, REGISTRY_TOKEN, SECRETS
-from tests.support.projects import to_toml
 from tests.support.real_registries import basic
 from tests.support.server import Response
 
@@ -93,11 +91,8 @@ def test_a_release_from_before_the_packages_leaves_the_tags_and_says_so(stores):
 
 def test_the_registries_follow_githubs_latest_where_there_is_no_channel_repository(stores):
     stores.world.host("1.0.0", "1.1.0")
-    config = stores.world.project.root / "relkit.toml"
-    with stores.world.configured():
-        tables = tomllib.loads(config.read_text()) | {"channels": None}
-        del tables["packages"]["pypi"]["prereleases"]
-        config.write_text(to_toml(tables))
+    pypi = stores.packages["pypi"] | {"prereleases": []}
+    with stores.world.configured(channels=None, packages={"pypi": pypi}):
         for version in ("1.0.0", "1.1.0"):
             stores.promote(version, "latest").exits(0)
         assert "yank hello-bin 1.1.0" in stores.revert().exits(0).stdout

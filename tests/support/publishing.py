@@ -97,13 +97,13 @@ class World:
 
     @contextmanager
     def configured(self, **tables):
-        """Add keys to relkit.toml for a while. Build first, since this makes the work tree dirty."""
+        """Add keys to relkit.toml, or with None drop a table, for a while. Build first: the tree is dirty."""
         path = self.project.root / "relkit.toml"
         saved = path.read_text()
         config = tomllib.loads(saved)
-        path.write_text(
-            to_toml(config | {name: config.get(name, {}) | keys for name, keys in tables.items()})
-        )
+        for name, keys in tables.items():
+            config[name] = None if keys is None else config.get(name, {}) | keys
+        path.write_text(to_toml(config))
         try:
             yield
         finally:
