@@ -16,9 +16,9 @@ import re
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
-from relkit.hosts.host import SIGNATURE_LIMIT, Upload
+from relkit.hosts.host import SIGNATURE_LIMIT, Upload, private_file
 from relkit.model import names
 from relkit.services.github.releases import GitHubAsset, GitHubRelease, Releases
 from relkit.system import console
@@ -205,7 +205,7 @@ class ReleaseDraft:
 
     def _send(self, name: str) -> None:
         """Upload a private copy of the file, which nothing can change once it has been checked."""
-        with TemporaryFile(prefix="relkit-") as copy:
+        with private_file() as copy:
             self._upload.copy(name, copy)
             console.say(f"Uploading {name} ({format_size(copy.tell())})")
             try:

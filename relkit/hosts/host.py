@@ -2,11 +2,12 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import BinaryIO, Self
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import BinaryIO, Self, cast
 
 from relkit.model import names
 from relkit.system.errors import CheckError, IncompleteError
@@ -89,6 +90,13 @@ class Host(ABC):
     def can_become_draft(self) -> bool:
         """Tell whether the public release can be taken back and published again with nothing lost."""
         return False
+
+
+@contextmanager
+def private_file() -> Iterator[BinaryIO]:
+    """Yield an empty file for what is about to be uploaded. Nothing else can open it by a name."""
+    with TemporaryFile(prefix="relkit-") as file:
+        yield cast("BinaryIO", file)  # On Windows it is a wrapper that acts as one.
 
 
 def copy_verified(source: Path, digest: str, target: BinaryIO) -> None:

@@ -6,13 +6,13 @@ import shlex
 import tarfile
 from base64 import b64encode
 from dataclasses import dataclass
-from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 from urllib.parse import quote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from relkit.config.packages import NpmPackageSettings
+from relkit.hosts.host import private_file
 from relkit.model.manifest import NPM, Asset
 from relkit.model.version import Version
 from relkit.publish.stores.registry import Delivery, RegistryStore
@@ -272,7 +272,7 @@ class NpmRegistry(RegistryStore):
             if not packument.versions and not delivery.release.manifest.private:
                 document["access"] = "public"
             headers = {"Content-Type": "application/json", **_bearer(self._publishing_token(tarball.name))}
-            with delivery.open(tarball.asset) as file, TemporaryFile() as body:
+            with delivery.open(tarball.asset) as file, private_file() as body:
                 _write_with_attachment(document, tarball, file, body)
                 url = f"{self._url}/{_escaped(tarball.name)}"
                 http.request("PUT", url, headers=headers, upload=body, repeatable=False).require_success()

@@ -6,9 +6,9 @@ import os
 import shutil
 import tarfile
 from functools import cached_property
-from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Self
 
+from relkit.hosts.host import private_file
 from relkit.model import names
 from relkit.model.manifest import IMAGE, Asset
 from relkit.model.version import Version
@@ -135,7 +135,7 @@ class ImageRegistry(RegistryStore):
             self._push_from(layout, manifest["digest"])
         for blob in filter(None, [document.get("config"), *document.get("layers", [])]):
             # In a file of its own, since an upload takes its length from the file's.
-            with TemporaryFile() as copy:
+            with private_file() as copy:
                 shutil.copyfileobj(_open_blob(layout, blob["digest"]), copy)
                 copy.flush()
                 self._client.push_blob(blob["digest"], copy)

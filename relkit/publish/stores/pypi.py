@@ -4,13 +4,13 @@ import shutil
 import zipfile
 from pathlib import Path
 from secrets import token_hex
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO, Self
 from urllib.parse import urljoin, urlsplit
 
 from relkit.config.channels import LATEST
 from relkit.config.packages import PypiSettings
-from relkit.hosts.host import FILE_LIMIT
+from relkit.hosts.host import FILE_LIMIT, private_file
 from relkit.model.manifest import WHEEL, Asset
 from relkit.model.version import Version
 from relkit.publish.stores.registry import Delivery, RegistryStore
@@ -212,7 +212,7 @@ class PythonIndex(RegistryStore):
         console.say(f"Uploading {wheel.name} to {self._repository}")
         boundary = token_hex(16)
         headers = {"Content-Type": f"multipart/form-data; boundary={boundary}", **login.header()}
-        with delivery.open(wheel) as file, TemporaryFile() as body:
+        with delivery.open(wheel) as file, private_file() as body:
             _write_form(wheel, file, boundary, body)
             reply = http.request("POST", self._repository, headers=headers, upload=body)
         # PyPI takes the same bytes again. Other indexes refuse them, as when a first reply got lost.

@@ -4,10 +4,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
-from relkit.hosts.host import copy_verified
+from relkit.hosts.host import copy_verified, private_file
 from relkit.model.manifest import Asset
 from relkit.model.version import Version
 from relkit.publish.stores.store import Goal, Store, StoreContext
@@ -38,7 +37,7 @@ class Delivery:
     @contextmanager
     def open(self, asset: Asset) -> Iterator[BinaryIO]:
         """Yield a private copy of a file, with the very bytes that were verified."""
-        with TemporaryFile() as copy:
+        with private_file() as copy:
             copy_verified(self.release.folder / asset.name, self.release.digests[asset.name], copy)
             copy.seek(0)
             yield copy
