@@ -89,6 +89,8 @@ def _never_installed(root: Path, files: Iterable[Path], shipped: Mapping[Path, I
         relative = PurePosixPath(file.relative_to(root).as_posix())
         if folder := _fixture_folder(relative):
             reasons[glob.escape(folder)] = "test data, which is never installed"
+        elif relative.name.startswith("syntax_test_"):
+            reasons[glob.escape(str(relative))] = "a sample that tests a syntax highlighter"
         elif relative.name == "Cargo.lock" and any(map(_VENDORED.fullmatch, relative.parts[:-1])):
             reasons[glob.escape(str(relative))] = (
                 "a vendored crate's own lockfile; Cargo builds it with the project's"

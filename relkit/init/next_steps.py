@@ -1,7 +1,6 @@
 """What `init` leaves to a person, since it takes a login, a decision or a commit."""
 
 import platform
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from relkit.config.revision import read_version_file
 from relkit.init.other_workflows import OtherWorkflows
 from relkit.init.repository import has_releases, unreleased_version
 from relkit.init.setup import PUBLIC_KEY, InitOutcome
-from relkit.model.placeholders import fill
 from relkit.model.report import Status
 from relkit.model.targets import known_target
 from relkit.model.version import Version
@@ -19,11 +17,13 @@ from relkit.system.urls import GITHUB
 
 def next_steps(outcome: InitOutcome) -> list[str]:
     """List the steps in their order. A step's further lines are commands or addresses."""
-    return [*_in_the_project(outcome), *_on_the_host(outcome), _first_release(outcome)]
+    return [*_in_the_project(outcome), _on_the_host(outcome), _first_release(outcome)]
 
 
 def remarks(outcome: InitOutcome) -> Iterator[str]:
     """Yield what a person should know, though no release waits for it."""
+    if outcome.private_key:
+        yield f"Updates need the private key, which GitHub never gives back. Back up {outcome.private_key}"
     yield from outcome.draft.notes
     yield from _about_the_config(outcome)
     yield from _about_the_workflows(outcome)
@@ -82,33 +82,15 @@ def _in_the_project(outcome: InitOutcome) -> Iterator[str]:
             f"GitHub starts no workflow for a release that a workflow made, so {names} will stop running. "
             "Give each the trigger workflow_call, and call it under [ci.after-promote]."
         )
-    yield f"Read relkit.toml, commit the new files, and make a trial release:\n{_trial_command(outcome)}"
+    yield f"Read relkit.toml, and commit the new files. To try the build here:\n{_trial_command(outcome)}"
 
 
-def _on_the_host(outcome: InitOutcome) -> Iterator[str]:
-    pipeline, config = outcome.pipeline, outcome.pipeline.config
-    home, environment = config.project.home, pipeline.release_environment
-    pattern = config.project.tag_pattern
-    tags = fill(pattern, {"version": "*"})
-    if tags == "*":
-        tags = pipeline.tag_filter
-    yield (
-        f"Make the environment {environment}, and let only the tags {tags} use it:\n"
-        f"{home.url}/settings/environments"
-    )
-    repository = home.url.removeprefix(f"{GITHUB}/").split("://")[-1]
-    store = f"gh secret set RELKIT_KEY --env {environment} --repo {repository}"
-    if outcome.private_key:
-        yield (
-            "Store the private key as that environment's secret, and back it up; updates depend on it:\n"
-            f"{store} < {shlex.quote(str(outcome.private_key))}"
-        )
-    else:
-        yield f"Store the private half of your {PUBLIC_KEY} as its secret:\n{store} < KEY-FILE"
-    yield (
-        f"Add a tag ruleset that lets only maintainers create, move or delete {tags}; "
-        f"whoever can push such a tag can sign:\n{home.url}/settings/rules"
-    )
+def _on_the_host(outcome: InitOutcome) -> str:
+    step = "Make the environment and the tag ruleset on GitHub, store the key there, and check the rest"
+    if outcome.private_key is None:
+        command = 'RELKIT_KEY="$(cat KEY-FILE)" relkit doctor --fix'
+        return f"{step}. It takes the private half of your {PUBLIC_KEY}:\n{command}"
+    return f"{step}:\nrelkit doctor --fix"
 
 
 def _trial_command(outcome: InitOutcome) -> str:

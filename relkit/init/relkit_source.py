@@ -30,9 +30,11 @@ class RelkitSource:
 
 def find_relkit_source(given: str | None) -> RelkitSource:
     """Resolve the source that was given, or else find the commit that this relkit was installed from."""
-    address = installed_source() if given is None else _resolve_source(given)
-    if address is None:
+    if given is None:
+        if address := installed_source():
+            return RelkitSource(address)
         return _unpushed_source()
+    address = _resolve_source(given)
     if address.startswith("file:"):
         return _on_this_machine(address)
     return RelkitSource(address)

@@ -157,7 +157,7 @@ def _fit_gate(tables: _Tables, gate: GateFit) -> None:
     audit["ignore"] = [*audit.get("ignore", []), *gate.exemptions_from_cargo_policy(tables)]
     audit["exclude"] = gate.exclusions
     # With nothing to check, the audit would stop every release.
-    if not (gate.has_dependencies or tables["sbom"]):
+    if not (gate.has_dependencies or tables["sbom"].get("environment")):
         tables["ci"]["audit"] = False
     tables["sbom"]["exclude"] = gate.unshipped
 

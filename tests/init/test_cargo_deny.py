@@ -42,7 +42,7 @@ all-features = true
 exclude-dev = true
 [advisories]
 yanked = "deny"
-unmaintained = "none"
+unmaintained = "workspace"
 unsound = "all"
 ignore = [
   # We never parse
@@ -71,6 +71,7 @@ allow-org = { github = ["acme"] }
     usual = "as in .deny.toml"
     assert config_of(root)["audit"] == {
         "fail-notices": ["unsound", "notice"],
+        "fail-direct-notices": ["unmaintained"],
         "yanked": "fail",
         "duplicates": "fail",
         "wildcards": "warn",

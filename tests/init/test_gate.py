@@ -13,9 +13,10 @@ TESTS = "jobs: {a: {steps: [{run: make test}]}}"
 def test_only_what_nothing_installs_from_is_excluded(tmp_path):
     fixtures = ["tests/fixtures/a/requirements.txt", "pkg/testdata/go.mod", "test/e2e/data/[x]/package.json"]
     kept = ["tests/requirements.txt", "docs/requirements.txt", "examples/a/package.json", "data/package.json"]
-    config = drafted(tmp_path, GO | dict.fromkeys([*fixtures, *kept, "vendor/a/Cargo.lock"], "<<<"))
+    files = ["vendor/a/Cargo.lock", "docs/syntax_test_requirements.txt"]
+    config = drafted(tmp_path, GO | dict.fromkeys([*fixtures, *kept, *files], "<<<"))
     paths = {rule["path"] for rule in config["audit"]["exclude"]}
-    assert paths == {"tests/fixtures", "pkg/testdata", "test/e2e/data", "vendor/a/Cargo.lock"}
+    assert paths == {"tests/fixtures", "pkg/testdata", "test/e2e/data", *files}
 
 
 def test_a_folder_that_ships_is_never_excluded(tmp_path):
@@ -37,6 +38,11 @@ def test_a_python_program_ships_only_what_its_lockfile_holds(tmp_path):
         "bundle/requirements.txt": "a @ https://a.example",
     }
     assert [rule["path"] for rule in drafted(tmp_path, files)["sbom"]["exclude"]] == ["bundle/*.txt"]
+
+
+def test_a_bundled_package_ships_its_development_dependencies(tmp_path):
+    package = '{"name": "hello", "bin": "a.js", "devDependencies": {"esbuild": "1", "chalk": "1"}}'
+    assert drafted(tmp_path, {"package.json": package})["sbom"] == {"development": True}
 
 
 @pytest.mark.parametrize(

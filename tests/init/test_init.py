@@ -1,4 +1,4 @@
-import shlex
+import re
 import stat
 from pathlib import Path
 
@@ -27,8 +27,7 @@ def snapshot(folder):
 
 
 def private_key(outcome):
-    line = next(line for line in outcome.stdout.splitlines() if "gh secret set RELKIT_KEY" in line)
-    return Path(shlex.split(line)[-1])
+    return Path(outcome.stdout.partition("Back up ")[2].splitlines()[0])
 
 
 def test_a_public_project_gets_both_kinds_of_trust_and_its_steps(tmp_path):
@@ -40,13 +39,11 @@ def test_a_public_project_gets_both_kinds_of_trust_and_its_steps(tmp_path):
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     assert not any(b"PRIVATE KEY" in data for data in snapshot(root).values())
     assert "PRIVATE KEY" not in outcome.output
-    for step in (
-        "--env release --repo acme/hello <",
-        "/settings/environments",
-        "tag ruleset",
-        "git tag v0.1.0",
+    steps = re.split(r"\n +[0-9]\. ", outcome.stdout.partition("Left for you:")[2])[1:]
+    for step, words in zip(
+        steps, ("commit the new files", "relkit doctor --fix", "git tag v0.1.0"), strict=True
     ):
-        assert step in outcome.stdout
+        assert words in step
     relkit("generate", "--check", cwd=root).exits(0)
     assert_linters_find_nothing(root)
 
@@ -232,5 +229,4 @@ def test_a_project_goes_on_from_the_tags_that_it_has(tmp_path, folder, tags, sta
         git(top, "tag", tag)
     said = init(top / folder).exits(0).stdout
     assert step in said
-    assert "only the tags * " not in said
     assert config_of(top / folder)["project"].get("tag") == spelling

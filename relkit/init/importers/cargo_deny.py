@@ -120,13 +120,13 @@ class _DenyFile:
         }
 
     def _advisories(self, advisories: ToolSettings) -> dict[str, Any]:
-        audit: dict[str, Any] = {"fail-notices": [], "ignore": []}
+        audit: dict[str, Any] = {"fail-notices": [], "fail-direct-notices": [], "ignore": []}
         for kind, default in _NOTICES.items():
             scope = advisories.text(kind, default)
             if scope in ("all", "deny", "transitive"):
                 audit["fail-notices"].append(kind)
             elif scope == "workspace":
-                advisories.leave(kind, "relkit only warns, even for a direct dependency; see fail-notices")
+                audit["fail-direct-notices"].append(kind)
             if scope == "transitive":
                 advisories.leave(
                     kind,
@@ -246,8 +246,10 @@ class _DenyFile:
 def _version_pattern(requirement: str) -> str | None:
     """Return @ and a pattern for a requirement, nothing for any version, or None for a range."""
     match = re.fullmatch(r"\s*([=^~]?)\s*([0-9]+(\.[0-9]+){0,2})([-+][\w.+-]+)?(\.\*)?\s*", requirement)
+    if requirement.strip() in ("", "*"):
+        return ""
     if match is None:
-        return "" if requirement.strip() in ("", "*") else None
+        return None
     operator, numbers = match[1], match[2].split(".")
     if operator == "=" and len(numbers) == 3:
         return f"@{match[2]}{match[4] or ''}"

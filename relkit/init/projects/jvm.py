@@ -41,13 +41,16 @@ def read_gradle(root: Path) -> ConfigDraft | None:
     installed = folder / "build/install" / name
     has_own_script = any(file.name == f"{name}.cmd" and "src" in file.parts for file in files)
     ending = ".cmd" if has_own_script else ".bat"
-    gradle = "./gradlew" if (root / "gradlew").is_file() else "gradle"
     return ConfigDraft(
         kind="a Gradle application",
         name=project if name == "app" else name,
         build={
             "targets": list(_TARGETS),
-            "command": [gradle, "--no-daemon", ":".join(["", *folder.parts, "installDist"])],
+            "command": [
+                _wrapper_or(root, "gradle"),
+                "--no-daemon",
+                ":".join(["", *folder.parts, "installDist"]),
+            ],
             "binaries": [{"from": f"{installed}/bin/{name}", "to": "bin/"}],
             "data": [str(installed)],
         },
@@ -77,7 +80,7 @@ def read_maven(root: Path) -> ConfigDraft | None:
 
 
 def _maven_draft(root: Path, folder: PurePosixPath, name: str, main_class: str, pom: str) -> ConfigDraft:
-    maven = "./mvnw" if (root / "mvnw").is_file() else "mvn"
+    maven = _wrapper_or(root, "mvn")
     command = [maven, "--batch-mode", "clean", "package", "dependency:copy-dependencies", "-DskipTests"]
     # The dependencies go beside the project's own jar, which Spring Boot must leave plain.
     command += ["-DincludeScope=runtime", "-DoutputDirectory=target", "-Dspring-boot.repackage.skip=true"]
@@ -105,6 +108,12 @@ def _maven_draft(root: Path, folder: PurePosixPath, name: str, main_class: str, 
         outputs=(IgnoreRule(root, "target/"),),
         notes=(_NEEDS_JAVA,),
     )
+
+
+def _wrapper_or(root: Path, tool: str) -> str:
+    if (root / f"{tool}w").is_file():
+        return f"./{tool}w"
+    return tool
 
 
 def _ci(versions: list[str]) -> Table:

@@ -21,6 +21,7 @@ from relkit.workflows.pipeline import pinned
 MANIFEST = "package.json"
 _TARGETS = ("linux-x64", "linux-arm64", "macos-x64", "macos-arm64", "windows-x64")
 _BUN = "npx --yes bun@1.5.0"
+_BUNDLERS = {"@vercel/ncc", "esbuild", "rolldown", "rollup", "tsdown", "tsup", "vite", "webpack"}
 _INSTALLS = {
     "package-lock.json": "npm ci",
     "npm-shrinkwrap.json": "npm ci",
@@ -62,6 +63,7 @@ def read(root: Path) -> ConfigDraft | None:
         repository=re.sub(r"^(github:)?(?=[\w.-]+/[\w.-]+$)", "https://github.com/", repository),
         version_file=MANIFEST if text(package, "version") else None,
         build={"before": before, "command": ["npm", "pack"], **tarball},
+        sbom={"development": _bundles_its_dependencies(package) or None},
         ci={"setup": [_setup_step(root)]},
         outputs=(
             *(IgnoreRule(root, pattern) for pattern in outputs),
@@ -91,6 +93,10 @@ def read(root: Path) -> ConfigDraft | None:
         overrides=overrides,
         notes=(*notes, "Run the trial's binary. Bun makes it, and bundles only what is imported."),
     )
+
+
+def _bundles_its_dependencies(package: Table) -> bool:
+    return not table(package, "dependencies") and not _BUNDLERS.isdisjoint(table(package, "devDependencies"))
 
 
 def _setup_step(root: Path) -> Table:
