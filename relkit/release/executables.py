@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from dataclasses import replace
 from typing import IO
 
 from relkit.model.targets import ARCHITECTURES, ARM_32, OPERATING_SYSTEMS, UNIVERSAL, Target
@@ -134,6 +135,10 @@ def _fits_system(target: Target, executable: Executable) -> bool:
 
 
 def _fits_cpu(target: Target, executable: Executable) -> bool:
+    cpu, _, label = target.arch.partition("_")
+    if label and cpu in (*ARCHITECTURES, UNIVERSAL):
+        # A further build for a known CPU, such as x64_v3.
+        return _fits_cpu(replace(target, arch=cpu), executable)
     cpus = set(executable.cpus)
     if target.arch == UNIVERSAL:
         return cpus >= {"x64", "arm64"}
