@@ -59,8 +59,10 @@ def test_an_archive_is_laid_out_and_built_as_cargo_dists_is(tmp_path):
     triple = known_target(HERE).triple
     tool = '[[bin]]\nname = "tool"\npath = "src/tool.rs"\nrequired-features = ["extra"]'
     files = {
-        "Cargo.toml": '[workspace]\nmembers = ["cli"]\nresolver = "2"\n[profile.dist]\ninherits = "release"',
+        "Cargo.toml": '[workspace]\nmembers = ["cli", "server"]\n[profile.dist]\ninherits = "release"',
         "dist.toml": f'[dist]\ntargets = ["{triple}"]\nfeatures = ["extra"]\ninclude = ["docs/man"]',
+        "server/Cargo.toml": crate("server"),
+        "server/src/main.rs": RUST_MAIN,
         "cli/Cargo.toml": crate("hello", f"{tool}\n[features]\nextra = []"),
         **dict.fromkeys(("cli/src/main.rs", "cli/src/tool.rs"), RUST_MAIN),
         **dict.fromkeys(
@@ -69,11 +71,24 @@ def test_an_archive_is_laid_out_and_built_as_cargo_dists_is(tmp_path):
     }
     root, env = new_project(tmp_path, files), {"RUSTUP_HOME": RUSTUP_HOME, "CARGO_NET_OFFLINE": "true"}
     run(program("cargo"), "generate-lockfile", cwd=root, env=env).exits(0)
-    trial(root, env=env)
+    trial(root, "--target", f"{HERE}_server", env=env)
     held = ["CHANGELOG.md", "LICENSE-MIT", "README.md", "UNLICENSE", "hello", "man/a.1", "tool"]
     assert paths_in(root / f"release/hello-{triple}.tar.xz") == [f"hello-{triple}/{name}" for name in held]
     assert "hello-1.2.0/Cargo.toml" in paths_in(root / "release/source.tar.gz")
     assert (root / f"target/{triple}/dist/hello").is_file()
+    assert f"server-{triple}/server" in paths_in(root / f"release/server-{triple}.tar.xz")
+    assert "server" not in (root / "release/hello.rb").read_text()
+    run(
+        "sh",
+        "release/install.sh",
+        "--from",
+        "release",
+        "--no-modify-path",
+        "--dir",
+        tmp_path / "bin",
+        cwd=root,
+    ).exits(0)
+    assert ((tmp_path / "bin/hello").exists(), (tmp_path / "bin/server").exists()) == (True, False)
 
 
 def test_its_stores_runners_and_system_packages_are_carried_over(tmp_path):
@@ -118,6 +133,7 @@ homebrew = {{ foo = {{ stage = ["build", "run"] }} }}
         ("macos-sign = true", "macos-sign: your macOS programs are unsigned"),
         ('formula = "other"', "formula"),
         ('dependencies.apt = { "a; id" = "*" }', "dependencies.apt.a; id"),
+        ('features = ["other/tls"]', "features: no released package has other/tls"),
         ('include = ["{name}"]', "include"),
         ('github-build-setup = "../../../outside.yml"', "github-build-setup"),
         ("made-up = false", "made-up: relkit has no such setting"),
@@ -129,14 +145,15 @@ def test_what_is_not_carried_over_is_listed(tmp_path, settings, listed):
     assert "a; id" not in (root / ".github/workflows/release.yml").read_text()
 
 
-def test_of_several_packages_the_projects_own_is_taken_and_the_others_are_listed(tmp_path):
+def test_of_several_packages_the_projects_own_is_installed_and_the_others_keep_their_archives(tmp_path):
     files = {"Cargo.toml": '[workspace]\nmembers = ["*"]'}
     for name, more in (("hello", ""), ("server", ""), ("bench", "[package.metadata.dist]\ndist = false")):
         files |= {f"{name}/Cargo.toml": crate(name, more), f"{name}/src/main.rs": ""}
     root = imported(tmp_path, TARGETS, files)
     assert ("the package server" in left_over(root), "bench" in left_over(root)) == (True, False)
-    init(root / "server").exits(0)
-    assert "server-x86_64-pc-windows-msvc.zip" in planned(root, folder="server")
+    assert planned(root) > {"server-x86_64-pc-windows-msvc.zip", "server-aarch64-apple-darwin.tar.xz.sha256"}
+    assert "server" in config_of(root)["target"]["macos-arm64_server"]["command"]
+    assert_linters_find_nothing(root)
 
 
 def test_another_cpu_gets_a_cross_compiler_and_another_system_a_note(tmp_path):

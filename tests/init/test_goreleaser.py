@@ -101,6 +101,9 @@ archives:
       - {src: hello.conf, dst: etc/sample.conf}
       - {src: "docs/**.md", dst: all}
       - docs/**/*
+  - id: only-tool
+    ids: [tool]
+    name_template: "tool_{{ .Os }}_{{ .Arch }}"
   - id: bare
     formats: [binary]
     name_template: '{{ .Binary }}-{{ replace .Os "windows" "win" }}-{{ .Arch }}'
@@ -274,7 +277,7 @@ scoops: [{{repository: {{owner: acme, name: bucket}}, depends: [git]}}]
         ),
         ("archives: [{name_template: 'a b'}]", "archives[0].name_template"),
         ("archives: [{formats: [tar.zst]}]", "archives[0].formats"),
-        ("archives: [{}, {id: b, name_template: other}]", "archives[1]: relkit makes one archive"),
+        ("archives: [{}, {id: b, meta: true}]", "archives[1]: make this archive"),
         ("archives: [{}, {ids: [missing]}]", "archives[1]"),
         ("archives: [{files: [missing.txt]}]", "archives[0].files[0].src"),
         ("checksum: {algorithm: sha512}", "checksum: relkit writes only SHA-256"),

@@ -83,10 +83,10 @@ def output_of(root, name="hello"):
     return run(root / "unpacked" / name).exits(0).output.strip()
 
 
-def planned(root, version="1.2.0", folder="."):
+def planned(root, version="1.2.0"):
     """The names of the files that a release would hold."""
     commit(root)
-    files = relkit("plan", "--version", version, "--format", "json", cwd=root / folder).exits(0).json["files"]
+    files = relkit("plan", "--version", version, "--format", "json", cwd=root).exits(0).json["files"]
     return {file["name"] for file in files}
 
 

@@ -98,7 +98,9 @@ def _by_target(assets: list[_OldAsset]) -> dict[str, list[_OldAsset]]:
     """Return each target's files of one name, archives first. The shortest name is the main program's."""
     found: dict[str, list[_OldAsset]] = {}
     for asset in sorted(assets, key=lambda asset: (asset.format == "binary", len(asset.stem), asset.name)):
-        spelling = asset.target.triple if asset.target.triple in asset.stem else asset.target.name
+        spelling = asset.target.name
+        if asset.target.triple in asset.stem:
+            spelling = asset.target.triple
         same_target = found.setdefault(spelling, [])
         if not same_target or same_target[0].stem == asset.stem:
             same_target.append(asset)
@@ -183,8 +185,10 @@ class _Layouts:
             name = isinstance(binary, str) and posixpath.basename(binary).replace("{exe}", sample.target.exe)
             old_path = next((path for path in rest if posixpath.basename(path) == name), "")
             rest = [path for path in rest if path != old_path]
-            folder = posixpath.dirname(old_path)
-            binaries.append({"from": binary, "to": f"{folder}/"} if folder else binary)
+            if folder := posixpath.dirname(old_path):
+                binaries.append({"from": binary, "to": f"{folder}/"})
+            else:
+                binaries.append(binary)
         included: list[str | Table] = []
         missing = []
         for path in rest:

@@ -18,6 +18,9 @@ from relkit.model.validation import validate
 from relkit.system.errors import InputError
 from relkit.system.yaml_tree import parse_yaml, yaml_text
 
+ANY_PROJECT = {"name": "any", "repository": "https://example.com/any/any"}
+"""Completes a [project] of which one key is to be checked."""
+
 _NO_SUCH_SETTING = "relkit has no such setting; see whether you still need it"
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 
@@ -88,7 +91,9 @@ class ToolSettings:
             self._read.add(key)
             self._inner[key] = []
             for index, item in enumerate(one_or_many(self._data.get(key))):
-                data = {short: item} if short and isinstance(item, str) else item
+                data = item
+                if short and isinstance(item, str):
+                    data = {short: item}
                 self._inner[key].append(ToolSettings(data, self.file, f"{self._path_of(key)}[{index}]"))
         return self._inner[key]
 

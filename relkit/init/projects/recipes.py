@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from relkit.dependencies.shape import Table
@@ -39,6 +40,17 @@ def target_in(name: str) -> tuple[Target | None, str]:
         if target := known_target(name[start:end]) or known_target(f"{system}-{cpu}"):
             return target, name[:start].rstrip("-_.") + name[end:]
     return None, name
+
+
+def second_target(target: Target, label: str) -> tuple[Target, Table]:
+    """Return a target for a further archive of one platform, and the settings that define it.
+
+    A target has one archive. This one's CPU has a name that no machine reports, so no installer takes it.
+    """
+    suffix = re.sub("[^A-Za-z0-9]", "_", label)
+    second = replace(target, name=f"{target.name}_{suffix}", arch=f"{target.arch}_{suffix}", is_custom=True)
+    keys = ("os", "arch", "triple", "goos", "goarch")
+    return second, {key: getattr(second, key) for key in keys}
 
 
 def names_cpu(name: str, target: Target) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from relkit.dependencies.shape import Table, reading
 from relkit.init.importers.goreleaser import advice, publishing
-from relkit.init.importers.goreleaser.archives import ProjectFiles, archive_recipe
+from relkit.init.importers.goreleaser.archives import PlannedArchive, ProjectFiles, plan_archives, programs_of
 from relkit.init.importers.goreleaser.builds import Builds, BuiltProgram
 from relkit.init.importers.goreleaser.config import ConfigLoader, Templates, find_config
 from relkit.init.importers.goreleaser.packages import package_tables
@@ -18,7 +18,7 @@ from relkit.init.importers.settings import ImportRequest, ToolSettings, extend, 
 from relkit.init.projects import go
 from relkit.init.projects.cargo_build import toolchain_notes
 from relkit.init.projects.draft import OUT, ConfigDraft, IgnoreRule, Leftover, folders_upwards
-from relkit.init.projects.recipes import fold
+from relkit.init.projects.recipes import fold, second_target
 from relkit.init.repository import DEFAULT_TAG, tag_spelling
 
 _COMPLETION = re.compile(r"(^|/)_[^/]+$|\.(bash|zsh|fish|ps1)$")
@@ -97,40 +97,50 @@ def _with_builds(root: Path, config: ToolSettings, templates: Templates, draft: 
     recipes: _Recipes = {}
     shipped = {}
     for spelling, programs in by_target.items():
-        archive, held = archive_recipe(archives, programs, templates, files)
-        if held:
-            shipped[spelling] = held
-            recipes[spelling] = _commands(hooks, programs) | _with_extras(archive, extras)
+        planned = plan_archives(archives, programs, templates, files)
+        for archive in planned[:1]:
+            shipped[spelling] = archive.held
+            needed = [program for program in programs if program in (*archive.held, *archive.bare)]
+            recipes[spelling] = _commands(hooks, needed) | _with_extras(archive.recipe, extras)
+        for archive in planned[1:]:
+            recipes |= _second_archive(archive, hooks)
     if not recipes:
-        for table in (*config.tables("archives"), *config.tables("nfpms")):
-            table.leave_all("no build was carried over; set its names under [build] or [packages]")
+        for table in (*config.tables("archives"), *config.tables("nfpms"), config.table("before")):
+            if any(key in table for key in table):
+                table.leave_all("no build was carried over; set this under [build] or [packages]")
         return draft
-    for archive_table in archives:
-        if not any(_takes(archive_table, programs) for programs in by_target.values()):
-            archive_table.leave_all("it holds no program that was carried over; see archive under [build]")
+    for table in archives:
+        if not any(programs_of(table, programs) for programs in by_target.values()):
+            table.leave_all("it holds no program that was carried over; see archive under [build]")
     _leave_unarchived(config, by_target, shipped)
     _add_assets(config, templates, files, recipes)
 
     build, overrides = fold(recipes)
-    is_rust = "rust" in builds.setup
+    if "rust" not in builds.setup:
+        # Whatever else was detected is not what GoReleaser built.
+        draft = replace(draft, kind="a Go program", version_file=None, outputs=(), preparations=())
     rust_targets = [held[0].platform.target for held in shipped.values() if held[0].platform.triple]
-    outputs = [IgnoreRule(root, f"/{OUT}/"), *(draft.outputs if is_rust else ())]
     return replace(
         draft,
-        kind="a Rust program" if is_rust else "a Go program",
-        version_file=draft.version_file if is_rust else None,
         build={**build, "test": publishing.test_arguments(config, templates)},
         overrides=overrides,
-        ci={"cross-compile": not is_rust or None, "setup": list(builds.setup.values())},
+        ci={"cross-compile": not rust_targets or None, "setup": list(builds.setup.values())},
         sbom={},
         tables=draft.tables_with(package_tables(config, shipped, templates, files)),
         scripts={},
-        outputs=(*outputs, *_generated_folders(root, recipes)),
-        preparations=draft.preparations if is_rust else (),
+        outputs=(*draft.outputs, IgnoreRule(root, f"/{OUT}/"), *_generated_folders(root, recipes)),
         notes=(*toolchain_notes(rust_targets), *_tool_notes(recipes)),
         is_compiled=True,
         keeps_old_names=True,
     )
+
+
+def _second_archive(archive: PlannedArchive, hooks: Sequence[Table]) -> _Recipes:
+    target = archive.held[0].platform.target
+    second, definition = second_target(target, archive.label)
+    names = {**archive.recipe["names"], second.arch: archive.recipe["names"].get(target.arch, target.arch)}
+    own = {**definition, "names": names, "man": [], "completions": []}
+    return {second.name: _commands(hooks, archive.held) | archive.recipe | own}
 
 
 def _leave_unarchived(
@@ -144,13 +154,8 @@ def _leave_unarchived(
         if program.platform.goos == "linux" and program not in shipped.get(spelling, ())
     ]
     for nfpm in config.tables("nfpms"):
-        if lost and _takes(nfpm, lost):
-            nfpm.leave("ids", "relkit's packages hold only an archive's programs; add the others to binaries")
-
-
-def _takes(archive: ToolSettings, programs: Sequence[BuiltProgram]) -> bool:
-    ids = archive.texts("ids") + archive.texts("builds")
-    return not ids or any(program.build_id in ids for program in programs)
+        if programs_of(nfpm, lost):
+            nfpm.leave("ids", "relkit's packages hold only the first archive's programs; see binaries")
 
 
 def _commands(hooks: Sequence[Table], programs: Sequence[BuiltProgram]) -> dict[str, Any]:
@@ -193,7 +198,7 @@ def _add_assets(config: ToolSettings, templates: Templates, files: ProjectFiles,
     for extra in config.table("release").tables("extra_files"):
         name = templates.text(extra, "name_template")
         for pattern in files.globs(extra, "glob", templates.text(extra, "glob") or "none*"):
-            extend(recipe, {"assets": [{"from": pattern, "to": name} if name else pattern]})
+            extend(recipe, {"assets": [{"from": pattern, "to": name or None}]})
     source = config.table("source")
     if not source.flag("enabled"):
         source.skip()
@@ -202,7 +207,9 @@ def _add_assets(config: ToolSettings, templates: Templates, files: ProjectFiles,
     prefix = templates.text(source, "prefix_template")
     if name and prefix is not None:
         # The build has made this folder.
-        folder = "target" if recipe["command"][0] == "cargo" else OUT
+        folder = OUT
+        if recipe["command"][0] == "cargo":
+            folder = "target"
         extend(recipe, source_archive(f"{folder}/{name}.{source.text('format', 'tar.gz')}", prefix))
 
 

@@ -63,45 +63,63 @@ class ProjectFiles:
         return []
 
 
-def archive_recipe(
+@dataclass(frozen=True)
+class PlannedArchive:
+    """One of a platform's archives."""
+
+    label: str
+    """Tells it from the platform's others."""
+    recipe: dict[str, Any]
+    held: list[BuiltProgram]
+    bare: list[BuiltProgram]
+    """Those that its target also ships as they are."""
+
+
+def plan_archives(
     archives: Sequence[ToolSettings],
     programs: Sequence[BuiltProgram],
     templates: Templates,
     files: ProjectFiles,
-) -> tuple[dict[str, Any], list[BuiltProgram]]:
-    """Return the recipe that ships one target's programs, and the programs that are in its archive."""
-    recipes = []
+) -> list[PlannedArchive]:
+    """Return the archives of one platform's programs. Installers take the first."""
+    wanted = []
     for archive in archives:
-        ids = archive.texts("ids") + archive.texts("builds")
-        held = [program for program in programs if not ids or program.build_id in ids]
+        held = programs_of(archive, programs)
         if archive.flag("meta"):
             archive.leave_all("make this archive with after under [build], and list it under assets")
         elif held and (formats := _formats(archive, held[0].platform.goos)):
-            recipes.append((archive, formats, held))
-    # Installers take the first, and only a real archive can hold several files.
-    recipes.sort(key=lambda found: found[1] == ["binary"])
-    if not recipes:
-        return {}, []
-    (archive, formats, held), *others = recipes
-    recipe = _recipe(archive, formats, held, templates, files)
-    if "binary" in formats and len(held) > 1:
-        recipe["format"].remove("binary")
-        recipe["format"] = recipe["format"] or ["tar.gz"]
-        extend(recipe, {"assets": _bare_programs(archive, held, templates)})
-    for other, other_formats, other_held in others:
-        if other_formats == ["binary"]:
-            other.skip()
-            extend(recipe, {"assets": _bare_programs(other, other_held, templates)})
-        elif (second := _recipe(other, other_formats, other_held, templates, files)) | {
-            "format": recipe["format"]
-        } == recipe:
-            recipe["format"] = list(dict.fromkeys([*recipe["format"], *second["format"]]))
+            wanted.append((archive, formats, held))
+    wanted.sort(key=lambda found: found[1] == ["binary"])
+
+    planned: list[PlannedArchive] = []
+    for archive, formats, held in wanted:
+        # The format `binary` is for a target's one program. Any other is shipped as an asset.
+        is_asset = "binary" in formats and bool(planned or len(held) > 1)
+        own_formats = [name for name in formats if name != "binary" or not is_asset]
+        if own_formats or not planned:
+            recipe = _recipe(archive, own_formats or ["tar.gz"], held, templates, files)
+            _add(planned, PlannedArchive(archive.text("id", "second"), recipe, held, []))
         else:
-            other.leave_all(
-                "relkit makes one archive for each target, so its links will break; "
-                "make it with after under [build], and list it under assets"
-            )
-    return recipe, held
+            archive.skip()
+        if is_asset:
+            extend(planned[0].recipe, {"assets": _bare_programs(archive, held, templates)})
+            planned[0].bare.extend(held)
+    return planned
+
+
+def programs_of(table: ToolSettings, programs: Sequence[BuiltProgram]) -> list[BuiltProgram]:
+    """List the programs that an archive or a package holds."""
+    ids = table.texts("ids") + table.texts("builds")
+    return [program for program in programs if not ids or program.build_id in ids]
+
+
+def _add(planned: list[PlannedArchive], new: PlannedArchive) -> None:
+    """Add an archive, or only its formats if another has the same name and files."""
+    for archive in planned:
+        if all(archive.recipe[key] == value for key, value in new.recipe.items() if key != "format"):
+            extend(archive.recipe, {"format": new.recipe["format"]})
+            return
+    planned.append(new)
 
 
 def _formats(archive: ToolSettings, goos: str) -> list[str]:
@@ -156,7 +174,9 @@ def for_program(templates: Templates, table: ToolSettings, program: BuiltProgram
 
 def _name(archive: ToolSettings, templates: Templates) -> str:
     is_bare = "binary" in archive.texts("formats") + archive.texts("format")
-    start = "{{ .Binary }}_" if is_bare else "{{ .ProjectName }}_"
+    start = "{{ .ProjectName }}_"
+    if is_bare:
+        start = "{{ .Binary }}_"
     return _portable(
         archive, "name_template", templates.text(archive, "name_template", start + PLATFORM_IN_NAMES)
     )
@@ -205,14 +225,17 @@ def _placed(pattern: str, folder: str, strips: bool, files: ProjectFiles) -> Ite
     folder = posixpath.normpath(folder.lstrip("/") or ".")
     is_folder = (files.root / pattern).is_dir()
     if not (glob.has_magic(pattern) or is_folder or strips):
-        yield {"from": pattern, "to": posixpath.basename(pattern) if folder == "." else folder}
+        # For one file, `dst` is its new path.
+        yield {"from": pattern, "to": folder}
         return
     found = [
         name
         for name in files.matches(pattern) + files.matches(f"{pattern}/**")
         if (files.root / name).is_file()
     ]
-    fixed = pattern if is_folder else posixpath.dirname(re.split(r"[*?\[]", pattern)[0])
+    fixed = pattern
+    if not is_folder:
+        fixed = posixpath.dirname(re.split(r"[*?\[]", pattern)[0])
     parents = dict.fromkeys(map(posixpath.dirname, found))
     if strips and set(parents) - {fixed}:
         yield from ({"from": name, "to": f"{folder}/"} for name in dict.fromkeys(found))

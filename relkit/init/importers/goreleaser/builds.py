@@ -131,7 +131,7 @@ class Builds:
         folder, package, name = source
         path = f"{_FOLDER}/{name}{platform.path_ending}"
         override = next((table for table in build.tables("overrides") if platform.is_named_by(table)), None)
-        own = templates.with_env(override) if override else templates
+        own = templates.with_env(override or ToolSettings({}, build.file))
         flags = _go_flags(build, override, own, module)
         tool = templates.text(build, "tool", build.text("gobinary", "go")) or "go"
         words = [tool, "build", *flags, "-o", path, package]
@@ -271,8 +271,8 @@ def _split_ldflags(template: str) -> list[str]:
 def _cargo_options(flags: list[str]) -> tuple[list[str], str]:
     """Return a build's flags less those that choose the profile, and the profile."""
     options = []
-    profile = "dev" if flags else "release"
-    words = iter(flags)
+    profile = "dev"
+    words = iter(flags or ["--release"])
     for word in words:
         if word in ("--release", "-r"):
             profile = "release"

@@ -86,7 +86,9 @@ class ConfigLoader:
 
 
 def _download(address: str) -> bytes:
-    url = address if "://" in address else _RAW_GITHUB + address
+    url = address
+    if "://" not in address:
+        url = _RAW_GITHUB + address
     if not is_secure(url):
         raise InputError(f"the include {address} should be an HTTPS address")
     return http.request("GET", url, limit=SIZE_LIMIT).require_success().body

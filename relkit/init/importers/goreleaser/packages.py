@@ -63,7 +63,9 @@ def package_tables(
         is_for_all = len(held) == sum(programs[0].platform.goos == "linux" for programs in shipped.values())
         for kind in wanted:
             table = _Package(nfpm, kind, templates, files).table([programs[0] for programs in held.values()])
-            tables[f"packages.{kind}"] = table if is_for_all else {"targets": list(held), **table}
+            if not is_for_all:
+                table = {"targets": list(held), **table}
+            tables[f"packages.{kind}"] = table
     return tables
 
 

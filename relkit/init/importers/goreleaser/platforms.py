@@ -103,7 +103,10 @@ class Platform:
         env = {"GOOS": "{goos}", "GOARCH": "{goarch}"}
         level = _LEVELS.get(self.goarch)
         if level and (self.level != level.default or self.goarch == "arm"):
-            env["GOMIPS64" if self.goarch.startswith("mips64") else level.key.upper()] = self.level
+            variable = level.key.upper()
+            if self.goarch.startswith("mips64"):
+                variable = "GOMIPS64"
+            env[variable] = self.level
         return env
 
     @property
@@ -152,9 +155,11 @@ def rust_platforms(build: ToolSettings) -> Iterator[Platform]:
             build.leave("targets", f"relkit does not know {written}; define it under [target.{triple}]")
             continue
         cpu, _, goos, *_ = triple.split("-")
-        goarch = cpu if cpu.startswith(("riscv", "loong", "mips", "armv5")) else target.goarch
-        level = target.goarm if goarch == "arm" else ""
-        yield Platform(target, goos, goarch, level, triple)
+        if cpu.startswith(("riscv", "loong", "mips", "armv5")):
+            # GoReleaser leaves these as Rust spells them.
+            yield Platform(target, goos, cpu, triple=triple)
+        else:
+            yield Platform(target, goos, target.goarch, target.goarm, triple)
 
 
 def _matrix(build: ToolSettings) -> Iterator[tuple[str, str, str]]:
@@ -173,11 +178,13 @@ def _matrix(build: ToolSettings) -> Iterator[tuple[str, str, str]]:
 
 def _target(goos: str, goarch: str, level: str, levels: list[str]) -> Target:
     """Return a platform's target. Of a CPU's levels, installers get the one that most machines run."""
-    cpu = f"armv{level[0]}" if goarch == "arm" else goarch
+    cpu = goarch
+    if goarch == "arm":
+        cpu = f"armv{level[0]}"
     usual = known_target(f"{goos}-{cpu}")
     if usual is None:
         return replace(Target.of(goos, cpu), is_custom=True)
-    widest = "softfloat" if "softfloat" in levels else min(levels, key=lambda name: (len(name), name))
+    widest = min(levels, key=lambda name: (name != "softfloat", len(name), name))
     if goarch == "arm" or level == widest:
         return usual
     return replace(Target.of(usual.os, f"{usual.arch}_{re.sub('[.,]', '_', level)}"), is_custom=True)

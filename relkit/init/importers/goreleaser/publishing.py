@@ -9,13 +9,12 @@ from relkit.config.project import Hosting, Project
 from relkit.dependencies.shape import Table
 from relkit.init.importers.goreleaser.config import Templates
 from relkit.init.importers.goreleaser.template import mark
-from relkit.init.importers.settings import ToolSettings
+from relkit.init.importers.settings import ANY_PROJECT, ToolSettings
 from relkit.model import names
 from relkit.model.repository import Repository
 from relkit.model.spdx import spdx_expression
 from relkit.system.urls import GITHUB
 
-_ANY_PROJECT = {"name": "any", "repository": f"{GITHUB}/any/any"}
 # The lines of a formula's `install` that relkit's own formula has too.
 _INSTALL_LINE = re.compile(r'(?P<kind>bin|man[1-8]|\w+_completion)\.install "(?P<path>[^"]+)"( => "[^"]+")?')
 
@@ -38,7 +37,7 @@ def project_table(config: ToolSettings, templates: Templates) -> Table:
         stated["license"] = spdx_expression(stated["license"] or "") or stated["license"]
         for key, value in stated.items():
             line = (value or "").strip().partition("\n")[0]
-            if line and key not in project and source.fits(key, Project, {**_ANY_PROJECT, key: line}):
+            if line and key not in project and source.fits(key, Project, {**ANY_PROJECT, key: line}):
                 project[key] = line
     return project
 
