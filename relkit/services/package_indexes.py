@@ -74,6 +74,7 @@ def pip_config_files() -> Iterator[Path]:
     named = os.environ.get("PIP_CONFIG_FILE")
     if named == os.devnull:
         return
+    system: list[Path]
     if sys.platform == "win32":
         name, system, old = "pip.ini", [], Path.home() / "pip"
     else:
