@@ -3,8 +3,8 @@
 import codecs
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from dataclasses import replace
+from pathlib import Path
 from typing import IO
 
 from relkit.model.targets import ARCHITECTURES, ARM_32, OPERATING_SYSTEMS, UNIVERSAL, Target
