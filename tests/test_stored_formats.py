@@ -110,7 +110,7 @@ def test_a_stored_install_updates_to_todays_release_goes_back_and_uninstalls(sam
     assert machine.version == "2.0.0"
 
     sample.move("revert", "--reason", "loses settings")
-    machine.update().exits(1)
+    assert "2.0.0 was withdrawn in favour of 1.0.0: loses settings" in machine.update().exits(1).stderr
     machine.update("--version", "1.0.0").exits(0)
     assert machine.version == "1.0.0"
 

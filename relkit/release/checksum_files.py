@@ -18,7 +18,7 @@ _OTHER_ALGORITHM = re.compile(r"(?<![a-z])(md5|sha-?(1|224|384)(?![0-9])|sha3|b[
 
 
 @dataclass(frozen=True)
-class ChecksumFile:
+class PlannedChecksumFile:
     """One such file, and the assets that it lists."""
 
     name: str
@@ -26,7 +26,7 @@ class ChecksumFile:
     listed: tuple[str, ...]
 
 
-def plan_checksum_files(plan: Plan, assets: Sequence[str]) -> list[ChecksumFile]:
+def plan_checksum_files(plan: Plan, assets: Sequence[str]) -> list[PlannedChecksumFile]:
     """Name the checksum files for these assets, and refuse a name that another file has."""
     values = plan.revision.placeholders | {"tag": plan.revision.tag.replace("/", "-")}
     files = []
@@ -34,9 +34,11 @@ def plan_checksum_files(plan: Plan, assets: Sequence[str]) -> list[ChecksumFile]
         algorithm = _algorithm(pattern)
         if "asset" in placeholders_in(pattern):
             for asset in assets:
-                files.append(ChecksumFile(fill(pattern, values | {"asset": asset}), algorithm, (asset,)))
+                files.append(
+                    PlannedChecksumFile(fill(pattern, values | {"asset": asset}), algorithm, (asset,))
+                )
         elif pattern != names.SUMS:
-            files.append(ChecksumFile(fill(pattern, values), algorithm, tuple(assets)))
+            files.append(PlannedChecksumFile(fill(pattern, values), algorithm, tuple(assets)))
 
     taken = {name.casefold() for name in (*assets, *plan.own_names)}
     for file in files:

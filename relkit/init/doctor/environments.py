@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from relkit.init.doctor import patterns
-from relkit.init.doctor.needs import Place
+from relkit.init.doctor.needs import JobPlace
 from relkit.model.report import Result, Status
 from relkit.services.github.settings import DeploymentEnvironment, RefRule, RepositorySettings
 
@@ -16,12 +16,12 @@ class EnvironmentState:
     """An environment as GitHub has it, beside what its jobs need."""
 
     name: str
-    place: Place
+    place: JobPlace
     found: DeploymentEnvironment | None
     rules: Sequence[RefRule]
 
     @classmethod
-    def read(cls, settings: RepositorySettings, name: str, place: Place) -> "EnvironmentState":
+    def read(cls, settings: RepositorySettings, name: str, place: JobPlace) -> "EnvironmentState":
         """Ask GitHub. Only the list tells a missing environment from one that the token may not see."""
         found = settings.environments().get(name.lower())
         rules = []

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from relkit.config.channels import github_path
 from relkit.config.load import Workspace
 from relkit.init.doctor.environments import EnvironmentState, check_environment, fix_environment
-from relkit.init.doctor.needs import CHANNELS_TOKEN, KEY, TAG_TOKEN, Place, needed_places
+from relkit.init.doctor.needs import CHANNELS_TOKEN, KEY, TAG_TOKEN, JobPlace, needed_places
 from relkit.init.doctor.project import one_line
 from relkit.init.doctor.secrets import StoredSecrets, check_secrets, check_store_logins, store_key
 from relkit.init.doctor.tags import TagProtection, check_tags, fix_tags
@@ -130,7 +130,7 @@ class _ProjectOnGitHub:
         return StoredSecrets(self.settings, self.profile)
 
     @cached_property
-    def _places(self) -> list[Place]:
+    def _places(self) -> list[JobPlace]:
         try:
             channels = self._channel_profile
         except IncompleteError:
@@ -202,12 +202,12 @@ class _ProjectOnGitHub:
             detail = f"does not exist, or this token may not see it; make it at {repository.server}/new"
             yield Result("repository", Status.UNCHECKED, repository.path, detail)
 
-    def _environment_state(self, place: Place) -> EnvironmentState | None:
+    def _environment_state(self, place: JobPlace) -> EnvironmentState | None:
         if place.environment is None:
             return None
         return EnvironmentState.read(self.settings, place.environment, place)
 
-    def _check_environment(self, place: Place) -> Iterator[Result]:
+    def _check_environment(self, place: JobPlace) -> Iterator[Result]:
         if state := self._environment_state(place):
             yield from check_environment(state, f"{self._home.url}/settings/environments")
         else:

@@ -12,7 +12,7 @@ TAG_TOKEN = "RELKIT_TAG_TOKEN"
 
 
 @dataclass
-class Place:
+class JobPlace:
     """Where jobs run and find their secrets: an environment or, without a name, the repository itself."""
 
     environment: str | None
@@ -23,17 +23,17 @@ class Place:
     needs_approval: bool = False
 
 
-def needed_places(pipeline: Pipeline, default_branch: str, *, has_private_channels: bool) -> list[Place]:
+def needed_places(pipeline: Pipeline, default_branch: str, *, has_private_channels: bool) -> list[JobPlace]:
     """List the places, each once, starting with that of the job that signs."""
     config = pipeline.config
     on_default_branch = RefRule(type="branch", name=default_branch)
     on_release = RefRule(type="tag", name=pipeline.tag_filter)
     if config.ci.branch:
         on_release = RefRule(type="branch", name=config.ci.branch)
-    places: dict[str, Place] = {}
+    places: dict[str, JobPlace] = {}
 
-    def need(environment: str | None, refs: Iterable[RefRule], secrets: dict[str, str]) -> Place:
-        place = places.setdefault((environment or "").lower(), Place(environment))
+    def need(environment: str | None, refs: Iterable[RefRule], secrets: dict[str, str]) -> JobPlace:
+        place = places.setdefault((environment or "").lower(), JobPlace(environment))
         place.refs = list(dict.fromkeys([*place.refs, *refs]))
         place.secrets |= secrets
         return place

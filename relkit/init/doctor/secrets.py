@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from relkit.config.load import Workspace
-from relkit.init.doctor.needs import KEY, Place, optional_store_secrets
+from relkit.init.doctor.needs import KEY, JobPlace, optional_store_secrets
 from relkit.init.setup import private_key_path
 from relkit.model.report import Result, Status
 from relkit.provenance import keys
@@ -50,7 +50,7 @@ class StoredSecrets:
         return f"`{shlex.join(words)}`"
 
 
-def check_secrets(stored: StoredSecrets, place: Place) -> Iterator[Result]:
+def check_secrets(stored: StoredSecrets, place: JobPlace) -> Iterator[Result]:
     """Judge whether each secret of a place is there, and nowhere that any branch could read it."""
     if not place.secrets:
         return
