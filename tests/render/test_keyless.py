@@ -161,7 +161,10 @@ def test_an_update_never_trusts_the_root_that_comes_with_it(machine, site, sigst
 
     def give_gh_the_root_of(instance):
         own = f'set -- "$@" --custom-trusted-root {instance.trusted_root}'
-        machine.wrap("gh", before=f'case "$*" in *-root* | *--help | --version) ;; *) {own} ;; esac')
+        machine.wrap(
+            "gh",
+            before=f'case "$*" in *" --custom-trusted-root "* | *--help | --version) ;; *) {own} ;; esac',
+        )
 
     tuf["timestamp.json"] = b"{}"
     give_gh_the_root_of(sigstore)
