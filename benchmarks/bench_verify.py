@@ -22,7 +22,9 @@ def measure(scratch: Path) -> list[Figure]:
 
         def seal(name: str, build: dict[str, object], files: dict[str, bytes]) -> Path:
             trust = {"workflow": ".github/workflows/release.yml", "keys": None}
-            project = projects.make_project(scratch / name, build=build, trust=trust)
+            # GitHub would not take thousands of files.
+            hosting = {"url": "https://downloads.example/{tag}"}
+            project = projects.make_project(scratch / name, build=build, trust=trust, release=hosting)
             for path, data in files.items():
                 (project.root / path).parent.mkdir(parents=True, exist_ok=True)
                 (project.root / path).write_bytes(data)
