@@ -24,5 +24,5 @@ class SbomSettings(Section):
         default=False, description="Have `pack` ask `cargo metadata` for the licences of the crates."
     )
     name_private: bool = Field(
-        default=False, description="Name the packages that `private` under [audit] lists, like any others."
+        default=False, description="Name private packages, and those of other registries, like any others."
     )

@@ -60,7 +60,14 @@ def release_sbom(
     inventories += built.inventories
     licenses = _licenses(workspace, inventories)
     private = _private_purls(workspace, shipped)
-    _warn_of_other_registries(workspace, [shipped[purl][0] for purl in shipped.keys() - private])
+    maybe_private = _from_other_registries(workspace, shipped) - private
+    if maybe_private:
+        console.warn(
+            "the SBOM withholds the names of packages from a registry that is not the public one "
+            f"({len(maybe_private)}); under [audit], list the registry in `sources.mirrors` if its names "
+            "are no secret, or else the packages as `private`"
+        )
+    private |= maybe_private
 
     refs = {purl: purl for purl in sorted(shipped.keys() - private)}
     components = [_component(shipped[purl], licenses.get(purl)) for purl in refs]
@@ -78,7 +85,7 @@ def release_sbom(
         "dependencies": _graph(root["bom-ref"], inventories, refs),
     }
     aggregate = _aggregate(inventories, shipped)
-    if built.unreadable:
+    if built.unreadable or maybe_private:
         aggregate = "incomplete"
     if aggregate:
         document["compositions"] = [{"aggregate": aggregate, "assemblies": [root["bom-ref"]]}]
@@ -153,21 +160,18 @@ def _private_purls(workspace: Workspace, shipped: Copies) -> set[str]:
     }
 
 
-def _warn_of_other_registries(workspace: Workspace, named: list[Dependency]) -> None:
-    """Only the user can tell a private registry from a mirror, whose packages belong in the SBOM."""
+def _from_other_registries(workspace: Workspace, shipped: Copies) -> set[str]:
+    """Return the purls that may be secret. Only the user can tell a private registry from a mirror."""
     if workspace.config.sbom.name_private:
-        return
+        return set()
     mirrors = workspace.config.audit.sources.mirrors
-    count = sum(
-        dependency.source.kind is SourceKind.REGISTRY
-        and not all(is_under(url, mirrors) for url in dependency.source.urls if url)
-        for dependency in named
-    )
-    if count:
-        console.warn(
-            f"the SBOM names packages from a registry that is not the public one ({count}); under [audit], "
-            "list the secret ones as `private`, or the registry in `sources.mirrors`"
-        )
+
+    def may_be_secret(copies: list[Dependency]) -> bool:
+        registries = [copy.source for copy in copies if copy.source.kind is SourceKind.REGISTRY]
+        is_public = (all(is_under(url, mirrors) for url in source.urls if url) for source in registries)
+        return bool(registries) and not any(is_public)
+
+    return {purl for purl, copies in shipped.items() if may_be_secret(copies)}
 
 
 def _aggregate(inventories: list[Inventory], shipped: Copies) -> str | None:

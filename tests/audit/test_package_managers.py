@@ -116,7 +116,9 @@ def test_a_change_is_judged_by_what_it_brings_in(gate, tool):
 
 @every_tool
 def test_the_sbom_holds_what_ships_and_audits_alike(gate, tool):
-    gate.write(sample_project(tool) | {"relkit.toml": PROJECT}).knows(advisory(tool, "1.10.0"))
+    # The samples come from a registry of their own.
+    config = f"{PROJECT}[sbom]\nname-private = true\n"
+    gate.write(sample_project(tool) | {"relkit.toml": config}).knows(advisory(tool, "1.10.0"))
     data = release_sbom(load_workspace(gate.root), version="1.0.0", commit=SHA)
     components = json.loads(data)["components"]
     assert sorted(f"{found['name']} {found['version']}" for found in components) == listed(

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from relkit.config.load import load_workspace
+from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.sbom import release_sbom
 from relkit.system.errors import InputError
 from tests.support.commands import relkit, run
@@ -150,7 +151,7 @@ def test_cargo_auditables_list_decides_which_crates_ship(gate):
     lock = cargo_lock(crate("app", needs=["bad", "unused"], source=None), crate("bad"), crate("unused"))
     assert seal(gate, {"Cargo.lock": lock}, rust_program("bad")) == ["pkg:cargo/bad@1.0.0"]
     assert gate.run("out/0").exits(1).subjects("fail") == ["pkg:cargo/bad@1.0.0"]
-    python = {"uv.lock": uv_lock(["web"], python_entry("web", 'source.registry = "https://i.example"'))}
+    python = {"uv.lock": uv_lock(["web"], python_entry("web", f'source.registry = "{PYPI.public_index}"'))}
     assert "pkg:pypi/web@1.0.0" in seal(gate, python, rust_program("bad"))
 
 

@@ -96,7 +96,8 @@ def test_osv_scanner_and_relkit_find_in_the_sbom_what_is_in_the_locks(tmp_path):
     names = [name for name in SHARED if "pylock" not in name]
     shutil.copytree(shared_data("locks"), tmp_path / "locks", copy_function=shutil.copyfile)
     (tmp_path / "osv-scanner").symlink_to(shared_data("osv"))
-    settings = f"[sbom]\nlockfiles = {json.dumps([f'locks/{name}' for name in names])}\n"
+    # Some of the locks name a mirror.
+    settings = f"[sbom]\nname-private = true\nlockfiles = {json.dumps([f'locks/{name}' for name in names])}\n"
     path = tmp_path / "hello.cdx.json"
     path.write_text(json.dumps(sbom(tmp_path, {}, settings)))
     in_locks = json.loads(shared_data("locks/expected.json").read_bytes())
@@ -356,9 +357,21 @@ def test_private_names_are_withheld_and_the_sbom_still_audits(tmp_path):
     assert "secret" in json.dumps(sbom(tmp_path, lock, f"{private}[sbom]\nname-private = true\n"))
 
 
-def test_naming_the_packages_of_another_registry_warns(tmp_path, capsys):
-    lock = {"Cargo.lock": cargo_lock(crate("own", source="sparse+https://corp.example/"))}
-    assert "properties" not in sbom(tmp_path, lock)["components"][0]
+def test_names_from_another_registry_are_withheld_unless_it_is_a_mirror(tmp_path, capsys):
+    lock = {"Cargo.lock": cargo_lock(crate("secret", source="sparse+https://corp.example/"), crate("open"))}
+    document = sbom(tmp_path, lock)
+    assert [each["name"] for each in document["components"]] == ["open", "private-1"]
+    assert "secret" not in json.dumps(document)
     assert "not the public one" in capsys.readouterr().err
-    sbom(tmp_path, lock, '[audit]\nsources.mirrors = ["https://corp.example"]\n')
-    assert capsys.readouterr().err == ""
+    (tmp_path / "hello.cdx.json").write_text(json.dumps(document))
+    relkit("audit", "hello.cdx.json", "--offline", "--only=source", cwd=tmp_path).exits(3)
+
+    for settings in (
+        '[audit]\nsources.mirrors = ["https://corp.example"]\n',
+        "[sbom]\nname-private = true\n",
+    ):
+        capsys.readouterr()
+        named = sbom(tmp_path, lock, settings)["components"][1]
+        assert named["name"] == "secret"
+        assert "properties" not in named
+        assert capsys.readouterr().err == ""
