@@ -59,6 +59,8 @@ class PackageSource:
     @classmethod
     def repository(cls, url: str, *, locked: str, requested: str) -> "PackageSource":
         """Describe a repository, with the revision that is locked and the one that was asked for."""
+        if url.startswith("git@"):
+            url = f"ssh://{url}"
         if not _COMMIT.fullmatch(locked):
             return cls(SourceKind.REPOSITORY, bare_url(url), revision=requested)
         commit = locked.lower()

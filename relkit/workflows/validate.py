@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
+from relkit.dependencies.shape import one_or_many
 from relkit.git.tree import DiskTree
 from relkit.model.targets import find_target
 from relkit.pins.parse.references import LocalCall, parse_uses
@@ -42,7 +43,7 @@ def require_runnable_jobs(pipeline: Pipeline, workflows: Mapping[str, str]) -> N
         return
     for name, text in workflows.items():
         needs = {
-            job_id: _as_list(job.get("needs", [])) for job_id, job in yaml.safe_load(text)["jobs"].items()
+            job_id: one_or_many(job.get("needs")) for job_id, job in yaml.safe_load(text)["jobs"].items()
         }
         for job_id, needed in needs.items():
             if missing := [other for other in needed if other not in needs]:
@@ -53,12 +54,6 @@ def require_runnable_jobs(pipeline: Pipeline, workflows: Mapping[str, str]) -> N
         except graphlib.CycleError as error:
             circle = " -> ".join(error.args[1])
             raise UsageError(f"{pipeline.config_path}: these jobs wait for each other: {circle}") from error
-
-
-def _as_list(needs: str | list[str]) -> list[str]:
-    if isinstance(needs, str):
-        return [needs]
-    return needs
 
 
 def _missing_settings(pipeline: Pipeline) -> Iterator[str]:

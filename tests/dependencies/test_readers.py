@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from relkit.dependencies.addresses import PackageSource, SourceKind
+from relkit.dependencies.addresses import PackageSource, SourceKind, is_same_place
 from relkit.dependencies.ecosystems import NPM, PYPI
 from relkit.model.spdx import spdx_expression
 from tests.support.locks import DIGEST, SHA, cargo_lock, crate, cyclonedx, npm_lock, read, versions
@@ -248,3 +248,9 @@ def test_cyclonedx_from_other_tools(tmp_path):
 )
 def test_licence_spellings(declared, expression):
     assert spdx_expression(declared) == expression
+
+
+def test_gits_short_address_is_the_same_repository_in_every_reader():
+    source = PackageSource.repository("git@git.example:acme/fork.git", locked="", requested="")
+    assert source.describe() == "the repository ssh://git.example/acme/fork.git"
+    assert is_same_place(source.url, "https://git.example/acme/fork")

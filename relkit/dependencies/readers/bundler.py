@@ -193,14 +193,9 @@ def _source(section: _Section, mirrors: list[str]) -> PackageSource:
         return PackageSource.registry(RUBYGEMS, *mirrors, *remotes)
     if section.title == "GIT" and remotes:
         requested = [value for key in ("ref", "tag", "branch") for value in section.options(key)]
-        return _repository(remotes[0], "".join(section.options("revision")), "".join(requested[:1]))
+        locked = "".join(section.options("revision"))
+        return PackageSource.repository(remotes[0], locked=locked, requested="".join(requested[:1]))
     return UNSTATED
-
-
-def _repository(address: str, locked: str, requested: str) -> PackageSource:
-    if address.startswith("git@"):
-        address = f"ssh://{address}"
-    return PackageSource.repository(address, locked=locked, requested=requested)
 
 
 def _mirrors(folder: Path, tree: Tree) -> list[str]:
@@ -281,7 +276,7 @@ def _within(outer: _Scope, options: str) -> _Scope:
             source=PackageSource(SourceKind.REPOSITORY, _on_github(stated["github"]), revision=revision),
         )
     if "git" in stated:
-        return replace(scope, source=_repository(address, "", revision))
+        return replace(scope, source=PackageSource.repository(address, locked="", requested=revision))
     if "source" in stated:
         return replace(scope, source=PackageSource.registry(RUBYGEMS, address))
     return scope

@@ -143,10 +143,7 @@ def _source(entry: Table) -> PackageSource:
     if reported_at := text(entry, "notification-url"):
         source = PackageSource.registry(PACKAGIST, bare_url(reported_at).removesuffix("/downloads") or "?")
     elif text(repository, "url"):
-        address, commit = (
-            re.sub(r"^git@", "ssh://git@", text(repository, "url")),
-            text(repository, "reference"),
-        )
+        address, commit = text(repository, "url"), text(repository, "reference")
         source = replace(PackageSource.repository(address, locked=commit, requested=""), revision=commit)
     elif archive:
         return PackageSource.file(archive)

@@ -90,8 +90,6 @@ def _indexes(sources: list[Table]) -> dict[str, str]:
 def _source(entry: Table, indexes: dict[str, str]) -> PackageSource:
     for system in _VERSION_CONTROL:
         if address := text(entry, system):
-            if address.startswith("git@"):
-                address = f"ssh://{address}"
             return PackageSource.repository(address, locked=text(entry, "ref"), requested=text(entry, "ref"))
     if location := text(entry, "file") or text(entry, "path"):
         return PackageSource.file(location)

@@ -158,8 +158,6 @@ def _package(entry: Table, document: Table, indexes: PythonIndexes, file: str, l
 def _source(source: Table) -> PackageSource:
     kind, url = text(source, "type"), text(source, "url")
     if kind == "git":
-        if url.startswith("git@"):
-            url = f"ssh://{url}"
         locked, requested = text(source, "resolved_reference"), text(source, "reference")
         return PackageSource.repository(url, locked=locked or requested, requested=requested)
     if kind in ("url", "file"):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from relkit.dependencies.addresses import LOCAL_PATH, PUBLIC_REGISTRY, UNSTATED, PackageSource, bare_url
+from relkit.dependencies.addresses import LOCAL_PATH, PUBLIC_REGISTRY, UNSTATED, PackageSource
 from relkit.dependencies.dependency import Dependency, Inventory, Skipped, Wanted
 from relkit.dependencies.ecosystems import PYPI
 from relkit.dependencies.readers import FileFormat, Lookalike, folders_upwards, is_for_development, read_toml
@@ -212,10 +212,8 @@ def _under_uv_settings(requirement: Skipped, choices: UvChoices, indexes: Python
 def _stated_source(details: Table, index: str | None) -> PackageSource:
     """Read a source from the keys that uv and Poetry share."""
     if address := text(details, "git"):
-        if address.startswith("git@"):
-            address = f"ssh://{address}"
         revision = text(details, "rev") or text(details, "tag") or text(details, "branch")
-        return PackageSource.repository(bare_url(address), locked="", requested=revision)
+        return PackageSource.repository(address, locked="", requested=revision)
     if "url" in details:
         return PackageSource.file(text(details, "url"))
     if "path" in details or "file" in details or details.get("workspace"):
