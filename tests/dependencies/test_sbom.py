@@ -359,8 +359,9 @@ def test_private_names_are_withheld_and_the_sbom_still_audits(tmp_path):
 
 def test_names_from_another_registry_are_withheld_unless_it_is_a_mirror(tmp_path, capsys):
     lock = {"Cargo.lock": cargo_lock(crate("secret", source="sparse+https://corp.example/"), crate("open"))}
-    document = sbom(tmp_path, lock)
+    document = sbom(tmp_path, lock, '[audit]\nsources.allow = ["default"]\n')
     assert [each["name"] for each in document["components"]] == ["open", "private-1"]
+    assert aggregates(document) == ["incomplete"]
     assert "secret" not in json.dumps(document)
     assert "not the public one" in capsys.readouterr().err
     (tmp_path / "hello.cdx.json").write_text(json.dumps(document))
