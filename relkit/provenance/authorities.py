@@ -1,25 +1,33 @@
-"""What a trusted root's authorities vouch for: a certificate, its public record, and a signature's time.
-
-These serve the bundles that the sigstore package has no public way to verify.
-"""
+"""What a trusted root's authorities vouch for: a certificate, its public record, and a signature's time."""
 
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-import rfc3161_client
 from cryptography import x509
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from cryptography.x509 import verification
 from cryptography.x509.oid import ExtendedKeyUsageOID
+from sigstore_models.common.v1 import PublicKeyDetails
 from sigstore_models.trustroot.v1 import CertificateAuthority, TransparencyLogInstance, TrustedRoot
 
-from relkit.provenance.keys import PublicKey
-from relkit.system.errors import CheckError
+from relkit.system.errors import CheckError, IncompleteError
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ECDSA_HASHES = {
+    PublicKeyDetails.PKIX_ECDSA_P256_SHA_256: hashes.SHA256(),
+    PublicKeyDetails.PKIX_ECDSA_P384_SHA_384: hashes.SHA384(),
+    PublicKeyDetails.PKIX_ECDSA_P521_SHA_512: hashes.SHA512(),
+}
+_RSA_WITH_SHA256 = (
+    PublicKeyDetails.PKCS1_RSA_PKCS1V5,
+    PublicKeyDetails.PKIX_RSA_PKCS1V15_2048_SHA256,
+    PublicKeyDetails.PKIX_RSA_PKCS1V15_3072_SHA256,
+    PublicKeyDetails.PKIX_RSA_PKCS1V15_4096_SHA256,
+)
 
 
 def verify_chain(leaf: x509.Certificate, root: TrustedRoot, time: datetime) -> x509.Certificate:
@@ -65,15 +73,16 @@ def verify_certificate_is_logged(leaf: x509.Certificate, issuer: x509.Certificat
                 len(promise.extension_bytes).to_bytes(2) + promise.extension_bytes,
             ]
         )
-        for log in root.ctlogs:
-            key = log_key(log, time)
-            if key and log.log_id.key_id == promise.log_id and key.signed(signed, promise.signature):
-                return
+        log = find_log(root.ctlogs, promise.log_id, time)
+        if log and log_signed(log, signed, promise.signature):
+            return
     raise CheckError("no certificate log of the root vouches for its certificate")
 
 
 def verify_timestamp(token: bytes, signature: bytes, root: TrustedRoot) -> datetime:
     """Return the time at which one of the root's timestamp authorities saw the signature."""
+    import rfc3161_client
+
     response = rfc3161_client.decode_timestamp_response(token)
     time = response.tst_info.gen_time
     for chain in _chains_in_service(root.timestamp_authorities, time):
@@ -86,18 +95,38 @@ def verify_timestamp(token: bytes, signature: bytes, root: TrustedRoot) -> datet
     raise CheckError("no timestamp authority of the root vouches for its signature")
 
 
-def log_key(log: TransparencyLogInstance, time: datetime) -> PublicKey | None:
-    """Return a log's key if it was in service at that time, and is ECDSA as Rekor v1's and Fulcio's are."""
+def find_log(
+    logs: Sequence[TransparencyLogInstance], log_id: bytes, time: datetime
+) -> TransparencyLogInstance | None:
+    """Return the log with this id, if it was in service at that time."""
+    return next((log for log in logs if log.log_id.key_id == log_id and is_in_service(log, time)), None)
+
+
+def is_in_service(log: TransparencyLogInstance, time: datetime) -> bool:
+    """Tell whether the root trusts a log's key at that time. A key with no period is always trusted."""
     period = log.public_key.valid_for
-    if period is None or not period.start <= time <= (period.end or time):
-        return None
+    return period is None or period.start <= time <= (period.end or time)
+
+
+def log_signed(log: TransparencyLogInstance, data: bytes, signature: bytes) -> bool:
+    """Tell whether a log made the signature on the data. Raises IncompleteError for an unknown algorithm."""
+    key = serialization.load_der_public_key(log.public_key.raw_bytes or b"")
+    algorithm = log.public_key.key_details
     try:
-        key = serialization.load_der_public_key(log.public_key.raw_bytes or b"")
-    except ValueError:
-        return None
-    if not isinstance(key, ec.EllipticCurvePublicKey):
-        return None
-    return PublicKey.of(key)
+        if isinstance(key, ec.EllipticCurvePublicKey) and algorithm in _ECDSA_HASHES:
+            key.verify(signature, data, ec.ECDSA(_ECDSA_HASHES[algorithm]))
+        elif isinstance(key, rsa.RSAPublicKey) and algorithm in _RSA_WITH_SHA256:
+            key.verify(signature, data, padding.PKCS1v15(), hashes.SHA256())
+        elif isinstance(key, ed25519.Ed25519PublicKey) and algorithm is PublicKeyDetails.PKIX_ED25519:
+            key.verify(signature, data)
+        else:
+            raise IncompleteError(
+                f"the log at {log.base_url[:200]} signs with {algorithm.name}, which relkit cannot verify; "
+                "try cosign"
+            )
+    except InvalidSignature:
+        return False
+    return True
 
 
 def _chains_in_service(

@@ -54,6 +54,7 @@ class _Kind(Wire):
 
 class _LogEntry(Wire):
     kind_version: _Kind
+    inclusion_promise: dict[str, Any] | None = None
     inclusion_proof: dict[str, Any] | None = None
 
 
@@ -83,6 +84,10 @@ class _Material(Wire):
     def log_entry_kinds(self) -> tuple[str, ...]:
         kinds = [entry.kind_version for entry in self.tlog_entries or ()]
         return tuple(f"{kind.kind}/{kind.version}" for kind in kinds)
+
+    @property
+    def has_promise(self) -> bool:
+        return any(entry.inclusion_promise is not None for entry in self.tlog_entries or ())
 
     @property
     def has_checkpoint(self) -> bool:
@@ -138,6 +143,8 @@ class Bundle:
     """Their kinds, such as dsse/0.0.1."""
     timestamps: tuple[bytes, ...]
     media_type: str
+    has_promise: bool
+    """Whether its log entry has a time that the log signed, as those of Rekor v1 do."""
     rests_on_a_promise: bool
     """Whether its format lets the log's promise stand in for a proof of inclusion, and it has no proof."""
     document: Any
@@ -170,6 +177,7 @@ class Bundle:
             log_entries=material.log_entry_kinds,
             timestamps=material.timestamps,
             media_type=parsed.media_type,
+            has_promise=material.has_promise,
             rests_on_a_promise=parsed.media_type == _FIRST_FORMAT and not material.has_checkpoint,
             document=document,
         )

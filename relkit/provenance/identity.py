@@ -73,6 +73,11 @@ class Certificate:
         return _without_ref(self.config).removeprefix(f"{self.repository}/")
 
     @property
+    def has_ecdsa_key(self) -> bool:
+        """Whether the key that it certifies is ECDSA, as nearly every signer's is."""
+        return self.x509.public_key_algorithm_oid == x509.PublicKeyAlgorithmOID.EC_PUBLIC_KEY
+
+    @property
     def is_from_github(self) -> bool:
         """Whether it names GitHub's own Sigstore as its authority."""
         names = self.x509.issuer.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)

@@ -22,8 +22,9 @@ with deferring_models():
 
     from relkit.provenance import authorities
 
-_SIGSTORES_ENTRY_KINDS = ("dsse/0.0.1", "hashedrekord/0.0.1", "dsse/0.0.2", "hashedrekord/0.0.2")
 _INTOTO_ENTRY_KINDS = ("intoto/0.0.1", "intoto/0.0.2")
+_REKOR_V2_ENTRY_KINDS = ("dsse/0.0.2", "hashedrekord/0.0.2")
+_ENTRY_KINDS = ("dsse/0.0.1", "hashedrekord/0.0.1", *_INTOTO_ENTRY_KINDS, *_REKOR_V2_ENTRY_KINDS)
 
 
 class KeylessVerifier:
@@ -115,7 +116,7 @@ def _require_known_format(bundle: Bundle, certificate: Certificate) -> None:
         unknown = f"it has the format {bundle.media_type[:100]}"
     elif len(bundle.log_entries) > 1:
         unknown = "it has several log entries"
-    elif bundle.log_entries and bundle.log_entries[0] not in _SIGSTORES_ENTRY_KINDS + _INTOTO_ENTRY_KINDS:
+    elif bundle.log_entries and bundle.log_entries[0] not in _ENTRY_KINDS:
         unknown = f"its log entry is of the kind {bundle.log_entries[0][:100]}"
     else:
         return
@@ -124,8 +125,8 @@ def _require_known_format(bundle: Bundle, certificate: Certificate) -> None:
 
 
 def _verify_logged(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -> None:
-    """Verify a bundle that has an entry in a transparency log: with the sigstore package, where that can."""
-    if bundle.log_entries[0] in _SIGSTORES_ENTRY_KINDS and not bundle.rests_on_a_promise:
+    """Verify a bundle that has an entry in a transparency log."""
+    if _needs_sigstore_package(bundle, certificate):
         _verify_with_sigstore(bundle, certificate, root)
         return
     from relkit.provenance import rekor
@@ -140,6 +141,17 @@ def _verify_logged(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -
             continue  # A stranger's timestamp counts neither for it nor against it.
         authorities.verify_chain(certificate.x509, root.model(), stamped)
     _verify_signature(bundle, certificate)
+
+
+def _needs_sigstore_package(bundle: Bundle, certificate: Certificate) -> bool:
+    """Tell whether a bundle is beyond the steps above, which know Rekor v1 and ECDSA.
+
+    The package takes neither an `intoto` entry nor a promise alone, and is slow to import.
+    """
+    kind = bundle.log_entries[0]
+    if kind in _INTOTO_ENTRY_KINDS or bundle.rests_on_a_promise:
+        return False
+    return kind in _REKOR_V2_ENTRY_KINDS or not bundle.has_promise or not certificate.has_ecdsa_key
 
 
 def _verify_with_sigstore(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -> None:
@@ -183,7 +195,7 @@ def _verify_timestamped(bundle: Bundle, certificate: Certificate, root: TrustedR
 
 
 def _verify_signature(bundle: Bundle, certificate: Certificate) -> None:
-    if certificate.x509.public_key_algorithm_oid != x509.PublicKeyAlgorithmOID.EC_PUBLIC_KEY:
+    if not certificate.has_ecdsa_key:
         raise IncompleteError("its certificate has a key that is not ECDSA, which relkit cannot verify here")
     try:
         key = certificate.x509.public_key()

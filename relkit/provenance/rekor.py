@@ -1,8 +1,4 @@
-"""Entries of Rekor v1, the transparency log: verifying one, and looking one up.
-
-The sigstore package takes neither an `intoto` entry nor one that has only the log's promise. The steps
-for those are sigstore-go's.
-"""
+"""Entries of Rekor v1, the transparency log: verifying one as sigstore-go does, and looking one up."""
 
 import hashlib
 import json
@@ -14,12 +10,12 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from pydantic import Base64Bytes, Field
-from sigstore_models.trustroot.v1 import TrustedRoot
+from sigstore_models.common.v1 import PublicKeyDetails
+from sigstore_models.trustroot.v1 import TransparencyLogInstance, TrustedRoot
 
 from relkit.model.validation import validate
-from relkit.provenance.authorities import log_key
+from relkit.provenance.authorities import find_log, is_in_service, log_signed
 from relkit.provenance.bundle import Bundle, entry_from_log
-from relkit.provenance.keys import PublicKey
 from relkit.provenance.statement import Wire
 from relkit.system.errors import CheckError, IncompleteError, InputError
 
@@ -48,7 +44,7 @@ class _Proof(Wire):
 
 
 class _Entry(Wire):
-    log_index: int = 0
+    log_index: int = Field(default=0, ge=0)
     log_id: _LogId
     integrated_time: int
     canonicalized_body: Base64Bytes
@@ -60,13 +56,15 @@ def verify_entry(bundle: Bundle, certificate: x509.Certificate, root: TrustedRoo
     (document,) = bundle.document["verificationMaterial"]["tlogEntries"]
     entry = validate(_Entry, document, "its log entry")
     time = datetime.fromtimestamp(entry.integrated_time, UTC)
-    key = _key_of_log(entry.log_id.key_id, time, root)
+    log = find_log(root.tlogs, entry.log_id.key_id, time)
+    if log is None:
+        raise CheckError("its entry is from a log that the root does not list for that time")
 
-    _verify_promise(entry, key)
+    _verify_promise(entry, log)
     if not bundle.rests_on_a_promise:
         proof = validate(_Proof, document.get("inclusionProof"), "its inclusion proof")
         _verify_inclusion(entry.canonicalized_body, proof)
-        _verify_checkpoint(proof, key)
+        _verify_checkpoint(proof, log)
     _require_same_signature(json.loads(entry.canonicalized_body), bundle, certificate)
     return time
 
@@ -78,7 +76,9 @@ def find_entries(bundle: Bundle, certificate: x509.Certificate, root: TrustedRoo
     query = {"entries": _proposed_entries(bundle, certificate)}
     entries = []
     for log in root.tlogs:
-        if log_key(log, certificate.not_valid_before_utc) is None:
+        # Rekor v2 has no search, and a root tells it from v1 only by its kind of key.
+        is_v2 = log.public_key.key_details is PublicKeyDetails.PKIX_ED25519
+        if is_v2 or not is_in_service(log, certificate.not_valid_before_utc):
             continue
         reply = http.request("POST", f"{log.base_url.rstrip('/')}/api/v1/log/entries/retrieve", json=query)
         found = reply.require_success().json()
@@ -89,14 +89,7 @@ def find_entries(bundle: Bundle, certificate: x509.Certificate, root: TrustedRoo
     return entries
 
 
-def _key_of_log(log_id: bytes, time: datetime, root: TrustedRoot) -> PublicKey:
-    for log in root.tlogs:
-        if log.log_id.key_id == log_id and (key := log_key(log, time)):
-            return key
-    raise CheckError("its entry is from a log that the root does not list for that time")
-
-
-def _verify_promise(entry: _Entry, key: PublicKey) -> None:
+def _verify_promise(entry: _Entry, log: TransparencyLogInstance) -> None:
     """Verify the signed entry timestamp, which alone binds the entry to its time."""
     promised = {
         "body": b64encode(entry.canonicalized_body).decode(),
@@ -105,7 +98,7 @@ def _verify_promise(entry: _Entry, key: PublicKey) -> None:
         "logIndex": entry.log_index,
     }
     signed = json.dumps(promised, sort_keys=True, separators=(",", ":")).encode()
-    if not key.signed(signed, entry.inclusion_promise.signed_entry_timestamp):
+    if not log_signed(log, signed, entry.inclusion_promise.signed_entry_timestamp):
         raise CheckError("the log did not sign its entry")
 
 
@@ -129,24 +122,27 @@ def _verify_inclusion(body: bytes, proof: _Proof) -> None:
         raise CheckError("its inclusion proof does not lead to the log's root")
 
 
-def _verify_checkpoint(proof: _Proof, key: PublicKey) -> None:
+def _verify_checkpoint(proof: _Proof, log: TransparencyLogInstance) -> None:
     """Require the log's signature on the tree that the proof leads to."""
     text, _, signature_lines = proof.checkpoint.envelope.partition("\n\n")
     _origin, size, root_hash, *_ = text.split("\n")
     if int(size) != proof.tree_size or b64decode(root_hash) != proof.root_hash:
         raise CheckError("its checkpoint is of another tree than its inclusion proof")
     for line in signature_lines.splitlines():
-        signature = b64decode(line.rpartition(" ")[2])[_KEY_HINT_BYTES:]
-        if key.signed(f"{text}\n".encode(), signature):
+        hinted = b64decode(line.rpartition(" ")[2])
+        hint, signature = hinted[:_KEY_HINT_BYTES], hinted[_KEY_HINT_BYTES:]
+        if hint == log.log_id.key_id[:_KEY_HINT_BYTES] and log_signed(log, f"{text}\n".encode(), signature):
             return
     raise CheckError("the log did not sign its checkpoint")
 
 
 def _require_same_signature(body: dict[str, Any], bundle: Bundle, certificate: x509.Certificate) -> None:
     """Require that the entry is of this certificate, content and signature. Any genuine one gets this far."""
-    spec = body["spec"]
+    kind, spec = f"{body['kind']}/{body['apiVersion']}", body["spec"]
+    if bundle.log_entries != (kind,):
+        raise CheckError("its log entry is of another kind than it says")
     signature: bytes | None
-    match f"{body['kind']}/{body['apiVersion']}":
+    match kind:
         case "hashedrekord/0.0.1":
             logged_hash, digest = spec["data"]["hash"], bundle.signed_digest
             pem, signature = (
@@ -169,7 +165,7 @@ def _require_same_signature(body: dict[str, Any], bundle: Bundle, certificate: x
             # The log verified a signature by this certificate on this statement, and kept no copy of it.
             logged_hash, digest = spec["content"]["payloadHash"], _payload_digest(bundle)
             pem, signature = spec["publicKey"], None
-        case kind:
+        case _:
             raise IncompleteError(f"its log entry is of the kind {kind}, which relkit cannot verify")
 
     if x509.load_pem_x509_certificate(b64decode(pem)) != certificate:

@@ -1,4 +1,4 @@
-"""The sigstore package parses a bundle anew. It must have verified what relkit read."""
+"""What was verified, by relkit or by the sigstore package, must be what relkit read."""
 
 import json
 from dataclasses import replace
@@ -15,8 +15,8 @@ from tests.support.verifying import attest
 
 
 @pytest.fixture(scope="module")
-def sigstore(tmp_path_factory):
-    with Sigstore(tmp_path_factory.mktemp("sigstore")) as running:
+def sigstore(request, tmp_path_factory):
+    with Sigstore(tmp_path_factory.mktemp("sigstore"), rekor=request.param) as running:
         yield running
 
 
@@ -31,18 +31,28 @@ def verify(sigstore, bundle):
 
 
 @pytest.mark.parametrize("is_plain", [False, True])
-def test_the_certificate_that_was_judged_is_the_one_that_was_verified(sigstore, is_plain):
+@pytest.mark.parametrize(
+    ("sigstore", "cause"),
+    [(1, "is for another certificate"), (2, "two different certificates")],
+    indirect=["sigstore"],
+)
+def test_the_certificate_that_was_judged_is_the_one_that_was_verified(sigstore, cause, is_plain):
     fork = sigstore.job("fork/hello")
     genuine = parsed(sigstore.sign_file(b"a", fork) if is_plain else attest(sigstore, {"a": b"a"}, fork))
     assert verify(sigstore, genuine) == str(sigstore.trusted_root)
     trusted = parsed(attest(sigstore, {"a": b"a"}))
-    with pytest.raises(CheckError, match="two different certificates"):
+    with pytest.raises(CheckError, match=cause):
         verify(sigstore, replace(genuine, certificate=trusted.certificate))
 
 
-def test_the_statement_that_was_read_is_the_one_that_was_verified(sigstore):
+@pytest.mark.parametrize(
+    ("sigstore", "cause"),
+    [(1, "is for other content"), (2, "two different statements")],
+    indirect=["sigstore"],
+)
+def test_the_statement_that_was_read_is_the_one_that_was_verified(sigstore, cause):
     genuine, other = parsed(attest(sigstore, {"a": b"a"})), parsed(attest(sigstore, {"b": b"b"}))
-    with pytest.raises(CheckError, match="two different statements"):
+    with pytest.raises(CheckError, match=cause):
         verify(sigstore, replace(genuine, statement=other.statement, payload=other.payload))
 
 

@@ -20,6 +20,7 @@ from relkit.model.repository import GITHUB_ISSUER
 from relkit.system.urls import GITHUB
 from tests.support.server import Response, Server
 from tests.support.sigstore_encoding import (
+    P256,
     VALID_FOR,
     authority,
     b64,
@@ -44,15 +45,17 @@ class Sigstore:
     """Use in `with`. `rekor` is 1 or 2; None acts as GitHub's own instance, with no log, for `sign_*` only.
 
     `trusted_root` and `config` are files: the one for --trusted-root, the other for RELKIT_SIGSTORE_CONFIG.
+    `log_algorithm` is that of the certificate log and of Rekor v1.
     """
 
-    def __init__(self, folder, *, rekor=1):
+    def __init__(self, folder, *, rekor=1, log_algorithm=P256):
         self._server = Server(self._answer)
         self.url, self.requests = self._server.url, self._server.requests
         self._organisation = "sigstore.dev" if rekor else "GitHub, Inc."
-        self._fulcio = Fulcio(self._organisation, logged=bool(rekor))
+        self._log_algorithm = log_algorithm
+        self._fulcio = Fulcio(self._organisation, log_algorithm=rekor and log_algorithm)
         self._timestamps = TimestampAuthority(self._organisation)
-        self._rekor = rekor and {1: RekorV1, 2: RekorV2}[rekor](self.url)
+        self._rekor = RekorV1(self.url, log_algorithm) if rekor == 1 else rekor and RekorV2(self.url)
         self._jobs, self._tokens, self._faults = {}, {}, {}
         self.certificates = []
         """Those that Fulcio gave out over HTTP, and so wrote to its own log."""
@@ -138,11 +141,11 @@ class Sigstore:
         """The statement that GitHub would make in this job, for names and their SHA-256 digests."""
         return github_statement(subjects, *self._jobs[job[_BEARER]])
 
-    def sign_statement(self, statement, job, *, payload_type=IN_TOTO):
+    def sign_statement(self, statement, job, *, payload_type=IN_TOTO, algorithm=P256):
         """A bundle around any statement, a dict or bytes, however wrong."""
         payload = statement if isinstance(statement, bytes) else json.dumps(statement).encode()
         signed = b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)
-        return self._bundle(signed, job, {"payload": b64(payload), "payloadType": payload_type})
+        return self._bundle(signed, job, {"payload": b64(payload), "payloadType": payload_type}, algorithm)
 
     def sign_file(self, data, job):
         """A bundle with a plain signature on these bytes, as `cosign sign-blob` makes."""
@@ -194,8 +197,8 @@ class Sigstore:
         )
         return self._give_token(request).body["value"]
 
-    def _bundle(self, signed, job, unsigned_envelope):
-        key = new_key()
+    def _bundle(self, signed, job, unsigned_envelope, algorithm=P256):
+        key = new_key(algorithm)
         certificate = self._fulcio.certify(key.public_key(), *self._jobs[job[_BEARER]])
         signature = sign(key, signed)
         envelope = unsigned_envelope and unsigned_envelope | {"signatures": [{"sig": b64(signature)}]}
@@ -283,7 +286,7 @@ class Sigstore:
         key = self._fulcio.log_key
         logs = {
             "tlogs": [self._rekor.instance],
-            "ctlogs": [log_instance(self.url, key, sha256(public_der(key)))],
+            "ctlogs": [log_instance(self.url, key, sha256(public_der(key)), self._log_algorithm)],
         }
         return root | logs
 

@@ -5,9 +5,10 @@ import hashlib
 import json
 
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 
 VALID_FOR = {"start": "2020-01-01T00:00:00Z"}
+P256 = "PKIX_ECDSA_P256_SHA_256"
 
 
 def b64(data):
@@ -22,12 +23,21 @@ def canonical(value):
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
-def new_key():
-    return ec.generate_private_key(ec.SECP256R1())
+def new_key(algorithm=P256):
+    """A private key, by the algorithm's name in a trusted root."""
+    if "RSA" in algorithm:
+        return rsa.generate_private_key(65537, 2048)
+    if "ED25519" in algorithm:
+        return ed25519.Ed25519PrivateKey.generate()
+    return ec.generate_private_key(ec.SECP384R1() if "P384" in algorithm else ec.SECP256R1())
 
 
 def sign(key, data):
-    return key.sign(data, ec.ECDSA(hashes.SHA256()))
+    if isinstance(key, rsa.RSAPrivateKey):
+        return key.sign(data, padding.PKCS1v15(), hashes.SHA256())
+    if isinstance(key, ed25519.Ed25519PrivateKey):
+        return key.sign(data)
+    return key.sign(data, ec.ECDSA(hashes.SHA384() if key.key_size == 384 else hashes.SHA256()))
 
 
 def public_der(key):
@@ -53,7 +63,7 @@ def der(tag, *parts):
     return bytes([tag, 0x80 | len(length)]) + length + body
 
 
-def log_instance(url, key, log_id, details="PKIX_ECDSA_P256_SHA_256"):
+def log_instance(url, key, log_id, details):
     """A log as a trusted root lists it."""
     return {
         "baseUrl": url,

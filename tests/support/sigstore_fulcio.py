@@ -52,10 +52,10 @@ class CertificateAuthority:
 
 
 class Fulcio:
-    def __init__(self, organisation, *, logged):
+    def __init__(self, organisation, *, log_algorithm):
         root = CertificateAuthority(organisation, "loopback root")
         self.authority = CertificateAuthority(organisation, "loopback intermediate", root)
-        self.log_key = new_key() if logged else None
+        self.log_key = log_algorithm and new_key(log_algorithm)
 
     def certify(self, public_key, claims, server):
         """With no claims, the certificate is for the address `server` and says nothing more."""

@@ -56,12 +56,12 @@ class _Log:
 
 
 class RekorV1(_Log):
-    def __init__(self, url):
+    def __init__(self, url, algorithm):
         super().__init__(url)
-        self._key = new_key()
+        self._key = new_key(algorithm)
         self.id = sha256(public_der(self._key))
         self.origin = f"{self.host} - 1193050959916656506"
-        self.instance = log_instance(url, self._key, self.id)
+        self.instance = log_instance(url, self._key, self.id, algorithm)
         self._by_body = {}
 
     def _sign(self, data):

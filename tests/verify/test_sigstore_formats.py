@@ -135,11 +135,11 @@ def test_a_timestamp_from_after_the_certificate_expired_fails(sigstore, release,
 
 
 @pytest.mark.parametrize("service", ["ctlogs", "tlogs", "certificateAuthorities"])
-def test_each_authority_of_the_root_must_vouch_for_an_intoto_entry(
-    sigstore, release, acme, tmp_path, service
-):
+@pytest.mark.parametrize("sign", [Sigstore.sign_statement, Sigstore.sign_for_npm])
+def test_each_authority_of_the_root_must_vouch_for_a_bundle(sigstore, release, acme, tmp_path, service, sign):
     job = sigstore.job()
-    folder_of(release, {"bundle.json": sigstore.sign_for_npm(sigstore.provenance(digests(FILES), job), job)})
+    folder_of(release, {"bundle.json": sign(sigstore, sigstore.provenance(digests(FILES), job), job)})
+    verify(release, *acme, exits=0)
     own = json.loads(sigstore.trusted_root.read_text())
     with Sigstore(tmp_path / "other") as other:
         replaced = json.loads(other.trusted_root.read_text())[service]

@@ -1,8 +1,7 @@
 """A change to any signed part of a bundle is never accepted, and no damage is a crash."""
 
-import copy
 import json
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from random import Random
 
 import pytest
@@ -13,6 +12,7 @@ from relkit.verify.listing import VerifyOptions
 from relkit.verify.run import verify_target
 from relkit.verify.targets.local import DigestTarget
 from relkit.verify.trust.flags import TrustFlags, resolve_trust
+from tests.support.documents import at, flipped, paths_in, with_value
 from tests.support.needs import shared_data
 from tests.support.sigstore import Sigstore
 from tests.support.verifying import as_cosign_2, as_pep740, attest, sha256
@@ -44,22 +44,7 @@ class Specimen:
         return verify_target(self.target, self.trust, VerifyOptions(bundle=self.path)).exit_code
 
     def with_value(self, path, value):
-        bundle = copy.deepcopy(self.bundle)
-        at(bundle, path[:-1])[path[-1]] = value
-        return bundle
-
-
-def at(value, path):
-    for step in path:
-        value = value[step]
-    return value
-
-
-def paths_in(value, path=()):
-    children = (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    )
-    return [each for key, child in children for each in [(*path, key), *paths_in(child, (*path, key))]]
+        return with_value(self.bundle, path, value)
 
 
 @pytest.fixture(
@@ -99,12 +84,6 @@ def specimen(request, tmp_path_factory, signed):
         )
     flags = {"repo": "acme/hello", "trusted_root": sigstore.trusted_root, "signature_only": kind == "plain"}
     return Specimen(path, bundle, sha256(b"a"), **flags)
-
-
-def flipped(data, position):
-    changed = bytearray(data)
-    changed[position // 8] ^= 1 << position % 8
-    return b64encode(changed).decode()
 
 
 def test_a_flipped_bit_in_a_signed_part_fails(specimen):
