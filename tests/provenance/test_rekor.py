@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from random import Random
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import utils
 from sigstore import models
 from sigstore.errors import Error
 from sigstore.verify import Verifier
@@ -19,10 +20,14 @@ from tests.support.commands import run
 from tests.support.documents import at, flipped, paths_in, with_value
 from tests.support.needs import shared_data
 from tests.support.sigstore import Sigstore
+from tests.support.sigstore_encoding import new_key, sha256, sign
 from tests.support.verifying import FILES, attest, digests, folder_of
 
 ENTRY = ("verificationMaterial", "tlogEntries", 0)
-CHECKPOINT = (*ENTRY, "inclusionProof", "checkpoint", "envelope")
+PROOF = (*ENTRY, "inclusionProof")
+CHECKPOINT = (*PROOF, "checkpoint", "envelope")
+SIGNATURE = ("dsseEnvelope", "signatures", 0, "sig")
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +117,57 @@ def test_a_usual_bundle_is_verified_without_the_sigstore_package(sigstore, tmp_p
     assert "sigstore_models" in done.stderr and "sigstore.models" not in done.stderr
 
 
+def test_the_log_is_not_trusted_to_have_checked_the_signature(sigstore, monkeypatch):
+    monkeypatch.setattr("tests.support.sigstore.sign", lambda _key, data: sign(new_key(), data))
+    with pytest.raises(CheckError, match="does not match what it signs"):
+        verify(json.loads(attest(sigstore, FILES)), sigstore.trusted_root)
+
+
+def test_a_second_valid_signature_is_not_the_one_in_the_log(sigstore):
+    bundle = json.loads(attest(sigstore, FILES))
+    r, s = utils.decode_dss_signature(b64decode(at(bundle, SIGNATURE)))
+    twin = b64encode(utils.encode_dss_signature(r, P256_ORDER - s)).decode()
+    with pytest.raises(CheckError, match="for another signature"):
+        verify(with_value(bundle, SIGNATURE, twin), sigstore.trusted_root)
+
+
+def test_a_proof_must_lead_to_the_tree_that_the_log_signed(sigstore):
+    bundle = json.loads(attest(sigstore, FILES))
+    leaf = sha256(b"\0" + b64decode(at(bundle, ENTRY)["canonicalizedBody"]))
+    at(bundle, PROOF).update(logIndex="0", treeSize="1", hashes=[], rootHash=b64encode(leaf).decode())
+    with pytest.raises(CheckError, match="another tree"):
+        verify(bundle, sigstore.trusted_root)
+
+
+@pytest.mark.parametrize(
+    ("field", "change", "cause"),
+    [
+        ("logIndex", lambda proof: proof["treeSize"], "outside the log"),
+        ("hashes", lambda proof: proof["hashes"] * 2, "too long"),
+        ("hashes", lambda proof: proof["hashes"][:-1], "does not lead"),
+    ],
+)
+def test_a_proof_of_the_wrong_shape_is_named(sigstore, field, change, cause):
+    bundle = json.loads(attest(sigstore, FILES))
+    with pytest.raises(CheckError, match=cause):
+        verify(with_value(bundle, (*PROOF, field), change(at(bundle, PROOF))), sigstore.trusted_root)
+
+
+@pytest.mark.parametrize(
+    ("service", "cause"),
+    [
+        ("tlogs", "log that the root does not list"),
+        ("certificateAuthorities", "no certificate authority for"),
+    ],
+)
+def test_an_authority_that_was_out_of_service_is_named(sigstore, tmp_path, service, cause):
+    root = json.loads(sigstore.trusted_root.read_text())
+    root[service] = json.loads(json.dumps(root[service]).replace("2020-", "2099-"))
+    (tmp_path / "root.json").write_text(json.dumps(root))
+    with pytest.raises(CheckError, match=cause):
+        verify(json.loads(attest(sigstore, FILES)), tmp_path / "root.json")
+
+
 def test_a_checkpoint_must_be_signed_in_the_logs_name(sigstore):
     bundle = json.loads(attest(sigstore, FILES))
     start, _, signature = at(bundle, CHECKPOINT).rpartition(" ")
@@ -132,6 +188,18 @@ def test_an_entry_must_be_of_the_kind_that_it_says(sigstore):
     bundle = with_value(json.loads(attest(sigstore, FILES)), (*ENTRY, "kindVersion", "kind"), "intoto")
     with pytest.raises(CheckError, match="another kind"):
         verify(bundle, sigstore.trusted_root)
+
+
+def test_a_strangers_timestamp_counts_for_nothing(sigstore, tmp_path):
+    bundle, stamps = (
+        json.loads(attest(sigstore, FILES)),
+        ("verificationMaterial", "timestampVerificationData"),
+    )
+    with Sigstore(tmp_path) as other:
+        bundle = with_value(bundle, stamps, at(json.loads(attest(other, FILES)), stamps))
+    assert relkit_accepts(bundle, sigstore.trusted_root)
+    del at(bundle, ENTRY)["inclusionPromise"]
+    assert not relkit_accepts(bundle, sigstore.trusted_root)
 
 
 def test_a_timestamp_stands_in_for_the_logs_promise(sigstore):

@@ -164,6 +164,18 @@ def test_a_bare_envelope_needs_its_entry_in_the_log(sigstore, release, acme, onl
     verify(folder_of(release, {LINUX: b"other"}), *online, exits=1).says("fail", LINUX, "changed")
 
 
+def test_a_bare_envelope_of_another_sigstore_fails_and_goes_to_no_log(
+    sigstore, release, acme, online, tmp_path
+):
+    with Sigstore(tmp_path / "other") as other:
+        job = other.job()
+        folder_of(release, {"a.intoto.jsonl": other.sign_bare(other.provenance(digests(FILES), job), job)})
+    asked = len(sigstore.requests)
+    for flags in (acme, online):
+        verify(release, *flags, exits=1).says("fail", "a.intoto.jsonl", "trusted root")
+    assert len(sigstore.requests) == asked
+
+
 @pytest.mark.parametrize(
     ("signer", "builder", "code"),
     [
