@@ -21,7 +21,7 @@ from relkit.audit.inputs.resolution import RequirementResolver
 from relkit.audit.judgement import InventoryJudgement
 from relkit.audit.policy import PolicyFile, PolicyJudge
 from relkit.audit.privacy import NamePrivacy
-from relkit.config.audit import AuditPolicy
+from relkit.config.audit_rules import AuditRules
 from relkit.dependencies.dependency import Dependency, Inventory
 from relkit.git.tree import DiskTree
 from relkit.model.report import Report, Result, Status
@@ -153,7 +153,7 @@ def _read_environments(folders: Sequence[Path]) -> list[Inventory]:
 
 def _to_look_up(
     request: AuditRequest,
-    rules: Sequence[AuditPolicy],
+    rules: Sequence[AuditRules],
     inventories: Sequence[Inventory],
     privacy: NamePrivacy,
 ) -> list[Dependency]:
@@ -167,7 +167,7 @@ def _to_look_up(
 
 def _checks(
     request: AuditRequest,
-    rules: Sequence[AuditPolicy],
+    rules: Sequence[AuditRules],
     inventories: Sequence[Inventory],
     privacy: NamePrivacy,
 ) -> Iterator[PackageCheck]:
@@ -212,7 +212,7 @@ def _advisory_service(request: AuditRequest, privacy: NamePrivacy) -> AdvisorySe
     return OsvApi(request.osv_url, privacy.is_public, database)
 
 
-def _unset_keys(policy: AuditPolicy) -> dict[str, str]:
+def _unset_keys(policy: AuditRules) -> dict[str, str]:
     """Return the key that would set up each check which the policy does not."""
     keys = {
         "license": ("licenses.allow", policy.licenses.allow is not None),
@@ -225,7 +225,7 @@ def _unset_keys(policy: AuditPolicy) -> dict[str, str]:
     return {check: key for check, (key, is_set) in keys.items() if not is_set}
 
 
-def _checks_without_policy(request: AuditRequest, policy: AuditPolicy) -> Iterator[Result]:
+def _checks_without_policy(request: AuditRequest, policy: AuditRules) -> Iterator[Result]:
     """A check that was asked for by name must not pass for want of a policy."""
     for check, key in _unset_keys(policy).items():
         # Git dependencies are checked with no list of sources.
@@ -235,7 +235,7 @@ def _checks_without_policy(request: AuditRequest, policy: AuditPolicy) -> Iterat
             )
 
 
-def _not_asked(request: AuditRequest, policy: AuditPolicy) -> Iterator[str]:
+def _not_asked(request: AuditRequest, policy: AuditRules) -> Iterator[str]:
     unset = _unset_keys(policy)
     for check, topic in CHECKS.items():
         if check in _OPTIONAL_CHECKS and check in unset:

@@ -4,24 +4,27 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from relkit.audit.checks import PackageCheck, PackageVerdict
-from relkit.config.audit import AuditPolicy, Exclusion, Ignore, exclusion_of
+from relkit.config.audit_rules import AuditRules
 from relkit.config.location import CONFIG_NAME, find_config
 from relkit.dependencies.dependency import Package, matches
 from relkit.git.tree import CommitTree
 from relkit.model.report import Result, Status
-from relkit.model.validation import validate
 from relkit.system.errors import IncompleteError, InputError
 from relkit.system.files import label
 from relkit.system.parsing import parse_toml
+
+if TYPE_CHECKING:
+    from relkit.config.audit import Exclusion, Ignore
 
 
 @dataclass(frozen=True)
 class PolicyFile:
     """An [audit] table, with the relkit.toml that holds it. With no file, it is the default policy."""
 
-    rules: AuditPolicy
+    rules: AuditRules
     path: Path | None = None
 
     @classmethod
@@ -29,11 +32,10 @@ class PolicyFile:
         """Find the current folder's policy; never that of an audited path, which may be someone else's."""
         path = find_config(Path.cwd())
         if path is None:
-            return cls(AuditPolicy())
-        # The rest of the config takes a tenth of a short run to import.
+            return cls(AuditRules())
         from relkit.config.load import load_settings
 
-        return cls(load_settings(Path.cwd()).audit, path)
+        return cls(load_settings(Path.cwd()).audit.rules(), path)
 
     @classmethod
     def at_commit(cls, tree: CommitTree) -> "PolicyFile":
@@ -41,12 +43,14 @@ class PolicyFile:
         candidates = (folder / CONFIG_NAME for folder in (Path.cwd(), *Path.cwd().parents))
         path = next(filter(tree.is_file, candidates), None)
         if path is None:
-            return cls(AuditPolicy())
+            return cls(AuditRules())
+        from relkit.config.audit import AuditPolicy
+        from relkit.model.validation import validate
+
         source = f"{label(path)} at {tree.commit[:12]}"
         try:
-            return cls(
-                validate(AuditPolicy, parse_toml(tree.read(path), source).get("audit", {}), source), path
-            )
+            table = parse_toml(tree.read(path), source).get("audit", {})
+            return cls(validate(AuditPolicy, table, source).rules(), path)
         except InputError as error:
             raise IncompleteError(f"the base's [audit] cannot be applied: {error}") from error
 
@@ -64,10 +68,12 @@ class PolicyFile:
             return Path.cwd()
         return self.path.parent
 
-    def exclusion_of(self, file: Path) -> Exclusion | None:
+    def exclusion_of(self, file: Path) -> "Exclusion | None":
         """Return the rule that excludes a file, or a folder above it."""
         if self.path is None or not self.rules.exclude or not file.is_relative_to(self.path.parent):
             return None
+        from relkit.config.audit import exclusion_of
+
         return exclusion_of(file.relative_to(self.path.parent), self.rules.exclude)
 
 
@@ -86,7 +92,7 @@ class PolicyJudge:
             return []
         return [self._after_waivers(verdict, check.name, package) for verdict in check.judge(package, rules)]
 
-    def review_ignores(self, ran_fully: Collection[str], inherited: Collection[Ignore]) -> Iterator[Result]:
+    def review_ignores(self, ran_fully: Collection[str], inherited: Collection["Ignore"]) -> Iterator[Result]:
         """Report each ignore that is expired or unused. `inherited` are those that the base has too."""
         for rule in self.policy.rules.ignore:
             if self._has_expired(rule):
@@ -120,11 +126,11 @@ class PolicyJudge:
             return replace(verdict, status=Status.WARN)
         return verdict
 
-    def _has_expired(self, rule: Ignore) -> bool:
+    def _has_expired(self, rule: "Ignore") -> bool:
         return rule.until is not None and rule.until < self._today
 
 
-def _is_about(rule: Ignore, verdict: PackageVerdict, check: str, package: Package) -> bool:
+def _is_about(rule: "Ignore", verdict: PackageVerdict, check: str, package: Package) -> bool:
     if rule.check != check:
         return False
     if rule.id and rule.id.upper() not in {alias.upper() for alias in verdict.aliases}:
@@ -132,7 +138,7 @@ def _is_about(rule: Ignore, verdict: PackageVerdict, check: str, package: Packag
     return rule.package is None or matches(rule.package, package)
 
 
-def _describe(rule: Ignore) -> str:
+def _describe(rule: "Ignore") -> str:
     if rule.until:
         return f"ignored until {rule.until}: {rule.reason}"
     return f"ignored: {rule.reason}"

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from relkit.config.audit import UNSTATED_REGISTRY, AuditPolicy
+from relkit.config.audit_rules import UNSTATED_REGISTRY, AuditRules
 from relkit.dependencies.addresses import PackageSource, SourceKind, bare_url, is_under, possible_tokens
 from relkit.dependencies.dependency import Package, matches
 from relkit.dependencies.ecosystems import GO, NPM, NUGET, PYPI
@@ -40,7 +40,7 @@ class _UsersFiles(DiskTree):
 class NamePrivacy:
     """Decides under all of a run's policies, so that a change cannot have a name sent out."""
 
-    def __init__(self, policies: Sequence[AuditPolicy]) -> None:
+    def __init__(self, policies: Sequence[AuditRules]) -> None:
         self._policies = policies
         self._is_public_source: dict[PackageSource, bool] = {}
 

@@ -8,11 +8,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from relkit.config.audit_rules import (
+    DEFAULT_REGISTRY,
+    UNSTATED_REGISTRY,
+    AuditRules,
+    LicenseRules,
+    SourceRules,
+)
 from relkit.config.section import Reason, Section
 from relkit.model import spdx
-
-DEFAULT_REGISTRY = "default"
-UNSTATED_REGISTRY = "unstated"
 
 
 def _spdx_expression(text: str) -> str:
@@ -147,3 +151,10 @@ class AuditPolicy(Section):
     private: tuple[PackageRule, ...] = Field(default=(), description="Names that are never sent out.")
     licenses: LicensePolicy = Field(default_factory=LicensePolicy)
     sources: SourcePolicy = Field(default_factory=SourcePolicy)
+
+    def rules(self) -> AuditRules:
+        """Return the table as the gate applies it."""
+        keys = dict(self)
+        keys["licenses"] = LicenseRules(**dict(self.licenses))
+        keys["sources"] = SourceRules(**dict(self.sources))
+        return AuditRules(**keys)

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from relkit.config.audit import AuditPolicy, PackageRule
+from relkit.config.audit_rules import AuditRules
 from relkit.dependencies.dependency import Package, matches
 from relkit.model.report import Status
 
-Rule = TypeVar("Rule", bound=PackageRule)
+if TYPE_CHECKING:
+    from relkit.config.audit import PackageRule
+
+Rule = TypeVar("Rule", bound="PackageRule")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class PackageCheck(Protocol):
 
     name: str
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Return nothing only if the check does not apply to the package; a pass is always stated."""
 
 
@@ -49,7 +52,7 @@ def rule_for(package: Package, rules: Iterable[Rule]) -> Rule | None:
     return None
 
 
-def private_verdict(package: Package, policy: AuditPolicy) -> PackageVerdict | None:
+def private_verdict(package: Package, policy: AuditRules) -> PackageVerdict | None:
     """Return the verdict for a package that the policy lists as private."""
     if rule := rule_for(package, policy.private):
         return PackageVerdict(Status.IGNORED, f"private, so not looked up: {rule.reason}")

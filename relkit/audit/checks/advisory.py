@@ -6,7 +6,7 @@ from dataclasses import replace
 from relkit.audit.advisories import AdvisoryAnswer, AdvisoryService
 from relkit.audit.advisories.advisory import Advisory, merge_aliases
 from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict
-from relkit.config.audit import AuditPolicy
+from relkit.config.audit_rules import AuditRules
 from relkit.dependencies.dependency import Dependency, Inventory, Package
 from relkit.dependencies.ecosystems import version_key
 from relkit.model.report import Status
@@ -33,7 +33,7 @@ class AdvisoryCheck:
         if service and dependencies:
             self._answers = service.look_up(dependencies)
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Return a verdict for each advisory, and one more if there may be others."""
         if not isinstance(package, Dependency):
             return []
@@ -42,9 +42,7 @@ class AdvisoryCheck:
         if self.service is None:
             return [PackageVerdict(Status.UNCHECKED, "offline, advisories need a database; pass --db DIR")]
         if policy.fail_direct_notices and self._may_be_direct(package):
-            policy = policy.model_copy(
-                update={"fail_notices": policy.fail_notices + policy.fail_direct_notices}
-            )
+            policy = policy._replace(fail_notices=policy.fail_notices + policy.fail_direct_notices)
         answer = self._answers.get(package.purl)
         if answer is None:
             return [NOT_LOOKED_UP]
@@ -70,7 +68,7 @@ def _version_fault(dependency: Dependency) -> str | None:
     return None
 
 
-def _verdict(advisory: Advisory, dependency: Dependency, policy: AuditPolicy) -> PackageVerdict:
+def _verdict(advisory: Advisory, dependency: Dependency, policy: AuditRules) -> PackageVerdict:
     failure = PackageVerdict(
         Status.FAIL,
         _describe(advisory),
@@ -111,7 +109,7 @@ def _describe(advisory: Advisory) -> str:
     return description
 
 
-def _reason_to_only_warn(advisory: Advisory, dependency: Dependency, policy: AuditPolicy) -> str | None:
+def _reason_to_only_warn(advisory: Advisory, dependency: Dependency, policy: AuditRules) -> str | None:
     if advisory.is_malware or not advisory.is_read or advisory.notice in policy.fail_notices:
         return None
     if dependency.linked == frozenset():

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from relkit.audit.checks import PackageVerdict
-from relkit.config.audit import AuditPolicy
+from relkit.config.audit_rules import AuditRules
 from relkit.dependencies.addresses import SourceKind
 from relkit.dependencies.dependency import Dependency, Inventory, Package, Skipped, matches
 from relkit.dependencies.ecosystems import CARGO, NPM
@@ -27,7 +27,7 @@ class DuplicateCheck:
         for copies in self._copies.values():
             copies.sort(key=lambda copy: copy.development)
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Object to each of the versions. One that an ignore names does not count against the others."""
         # Elsewhere a build takes one version, and a lockfile's others are for other platforms.
         if not (policy.duplicates and isinstance(package, Dependency) and package.ecosystem in (CARGO, NPM)):
@@ -55,7 +55,7 @@ class WildcardCheck:
 
     name = "wildcard"
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Judge one of `Inventory.requirements`."""
         if not (policy.wildcards and isinstance(package, Skipped)):
             return []

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict, rule_for
 from relkit.audit.lookups import FailedLookup, fetch_pages
 from relkit.audit.privacy import NOT_PUBLIC, NamePrivacy
-from relkit.config.audit import AuditPolicy, LicensePolicy
+from relkit.config.audit_rules import AuditRules, LicenseRules
 from relkit.dependencies.addresses import SourceKind
 from relkit.dependencies.dependency import Dependency, Package, matches
 from relkit.dependencies.ecosystems import NPM, PYPI
@@ -59,7 +59,7 @@ class LicenseCheck:
     def __init__(
         self,
         dependencies: Sequence[Dependency],
-        policies: Sequence[AuditPolicy],
+        policies: Sequence[AuditRules],
         sources: Iterable[LicenseSource],
     ) -> None:
         self._found: dict[Dependency, DeclaredLicense | FailedLookup] = {}
@@ -74,7 +74,7 @@ class LicenseCheck:
             if missing:
                 self._found |= source(missing)
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Judge the licence that an override gives, or else the one that was found."""
         rules = policy.licenses
         if not (isinstance(package, Dependency) and _applies(package, rules)):
@@ -101,15 +101,15 @@ def service_source(deps_dev_url: str, privacy: NamePrivacy) -> LicenseSource:
     return partial(_from_deps_dev, deps_dev_url.rstrip("/"), privacy)
 
 
-def _applies(dependency: Dependency, rules: LicensePolicy) -> bool:
+def _applies(dependency: Dependency, rules: LicenseRules) -> bool:
     return rules.allow is not None and (rules.development or not dependency.development)
 
 
-def _needs_look_up(dependency: Dependency, rules: LicensePolicy) -> bool:
+def _needs_look_up(dependency: Dependency, rules: LicenseRules) -> bool:
     return _applies(dependency, rules) and not rule_for(dependency, rules.overrides)
 
 
-def _verdict(dependency: Dependency, declared: DeclaredLicense, rules: LicensePolicy) -> PackageVerdict:
+def _verdict(dependency: Dependency, declared: DeclaredLicense, rules: LicenseRules) -> PackageVerdict:
     expression = spdx_expression(declared.text)
     if expression is None:
         stated = "none"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from relkit.audit.checks import PackageVerdict, private_verdict, rule_for
-from relkit.config.audit import DEFAULT_REGISTRY, AuditPolicy
+from relkit.config.audit_rules import DEFAULT_REGISTRY, AuditRules
 from relkit.dependencies.addresses import PackageSource, SourceKind, is_under, printable, printable_repository
 from relkit.dependencies.dependency import Dependency, Package, Skipped
 from relkit.dependencies.ecosystems import Ecosystem
@@ -15,7 +15,7 @@ class InputCheck:
 
     name = "input"
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Report a skipped package as unchecked, unless nobody could check it."""
         if not isinstance(package, Skipped):
             return []
@@ -29,7 +29,7 @@ class BanCheck:
 
     name = "ban"
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Fail a banned package, even one with no known version."""
         if rule := rule_for(package, policy.ban):
             return [PackageVerdict(Status.FAIL, f"banned: {rule.reason}")]
@@ -43,7 +43,7 @@ class SourceCheck:
 
     name = "source"
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Return each objection to the package's source, or else one pass."""
         source, rules = package.source, policy.sources
         if package.ecosystem is None or (rules.allow is None and source.kind is not SourceKind.REPOSITORY):

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_version
 from relkit.audit.checks import NOT_LOOKED_UP, PackageVerdict, private_verdict
 from relkit.audit.lookups import FailedLookup, fetch_pages
 from relkit.audit.privacy import NOT_PUBLIC, NamePrivacy, hide_path, user_indexes
-from relkit.config.audit import AuditPolicy
+from relkit.config.audit_rules import AuditRules
 from relkit.dependencies.addresses import SourceKind
 from relkit.dependencies.dependency import Dependency, Package
 from relkit.dependencies.ecosystems import CARGO, PYPI
@@ -49,7 +49,7 @@ class YankedCheck:
             if own := [dependency for dependency in to_ask if dependency.ecosystem is ecosystem]:
                 self._found |= ask(own)
 
-    def judge(self, package: Package, policy: AuditPolicy) -> Sequence[PackageVerdict]:
+    def judge(self, package: Package, policy: AuditRules) -> Sequence[PackageVerdict]:
         """Fail or warn of a yanked version, as the policy says."""
         if not (policy.yanked and isinstance(package, Dependency) and _can_be_yanked(package)):
             return []
