@@ -90,7 +90,10 @@ class PolicyJudge:
         rules = self.policy.rules
         if package.development and rules.development == "skip":
             return []
-        return [self._after_waivers(verdict, check.name, package) for verdict in check.judge(package, rules)]
+        verdicts = []
+        for verdict in check.judge(package, rules):
+            verdicts.append(self._after_waivers(verdict, check.name, package))
+        return verdicts
 
     def review_ignores(self, ran_fully: Collection[str], inherited: Collection["Ignore"]) -> Iterator[Result]:
         """Report each ignore that is expired or unused. `inherited` are those that the base has too."""

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import cached_property
 
 from relkit.dependencies.addresses import PUBLIC_REGISTRY, UNSTATED, PackageSource
 from relkit.dependencies.ecosystems import PYPI, Ecosystem, version_key
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Dependency:
     """A package at one exact version."""
 
@@ -28,11 +27,11 @@ class Dependency:
     """Those of a Go module's packages that a program holds. None where no program was read."""
     is_minimum: bool = False
     """Whether the build may use any later version, as with the `go` line of a go.mod."""
+    purl: str = field(init=False, compare=False, repr=False)
+    """The package's URL, with its version."""
 
-    @cached_property
-    def purl(self) -> str:
-        """The package's URL, with its version."""
-        return self.ecosystem.purl(self.name, self.version)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "purl", self.ecosystem.purl(self.name, self.version))
 
     @property
     def subject(self) -> str:

@@ -128,18 +128,17 @@ class LockGraph:
         """One for each package and source, which ships if any of its entries does."""
         shipped = set(self._shipped_keys())
         packages: dict[object, Package] = {}
-        for key, package in self._entries.items():
-            if isinstance(package, str):
+        for key, entry in self._entries.items():
+            if isinstance(entry, str):
                 continue
-            development = key not in shipped
+            package, development = entry, key not in shipped
+            if package.development != development:
+                package = replace(package, development=development)
             identity: object = key
             if isinstance(package, Dependency):
                 identity = (package.purl, package.source)
-            if identity in packages and (development or not packages[identity].development):
-                continue
-            packages[identity] = package
-            if package.development != development:
-                packages[identity] = replace(package, development=development)
+            if packages.setdefault(identity, package).development and not development:
+                packages[identity] = package
         return list(packages.values())
 
 

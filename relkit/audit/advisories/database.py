@@ -11,14 +11,14 @@ import time
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
 from relkit.audit.advisories import AdvisoryAnswer
-from relkit.audit.advisories.advisory import advisory_for, summary_of
+from relkit.audit.advisories.advisory import Advisory, advisory_for, summary_of
 from relkit.dependencies.dependency import Dependency
 from relkit.dependencies.ecosystems import CARGO, GO, MAVEN, NPM, PYPI, Ecosystem
 from relkit.dependencies.shape import Table, as_table, reading, required_text, table, tables, text, texts
@@ -44,6 +44,9 @@ _TABLES = """
     CREATE TABLE affects (name TEXT, number INTEGER, PRIMARY KEY (name, number)) WITHOUT ROWID;
     CREATE TABLE called (id TEXT, number INTEGER, PRIMARY KEY (id, number)) WITHOUT ROWID;
     CREATE INDEX called_by_number ON called (number);
+"""
+_RECORDS = """
+    SELECT name, body FROM affects JOIN record USING (number) WHERE name IN (SELECT value FROM json_each(?))
 """
 _ALIASES = """
     WITH RECURSIVE alias(id) AS (
@@ -110,10 +113,7 @@ class OsvDatabase:
         try:
             with closing(_ArchiveIndex(archive, ecosystem)) as index, reading(str(archive)):
                 gap = gap or self._staleness(archive, ecosystem, index.newest)
-                answers = dict.fromkeys(by_purl, AdvisoryAnswer(gap=gap))
-                for dependency in index.with_records(by_purl.values()):
-                    answers[dependency.purl] = index.answer(dependency, gap)
-                return answers
+                return dict.fromkeys(by_purl, AdvisoryAnswer(gap=gap)) | index.answers(by_purl.values(), gap)
         except (OSError, sqlite3.Error) as error:
             advice = "set RELKIT_CACHE_DIR to a folder with room"
             raise IncompleteError(f"cannot make an index of {archive}: {error}; {advice}") from error
@@ -180,22 +180,21 @@ class _ArchiveIndex:
         self.newest: str = self._connection.execute("SELECT newest FROM about").fetchone()[0]
         """When a record last changed, as RFC 3339."""
 
-    def with_records(self, dependencies: Collection[Dependency]) -> list[Dependency]:
-        """Keep the few whose name any record has. One query for all is far faster than one for each."""
-        names = [dependency.ecosystem.identity(dependency.name) for dependency in dependencies]
-        query = "SELECT DISTINCT name FROM affects WHERE name IN (SELECT value FROM json_each(?))"
-        known = {name for (name,) in self._connection.execute(query, (json.dumps(names),))}
-        return [dependency for dependency, name in zip(dependencies, names, strict=True) if name in known]
-
-    def answer(self, dependency: Dependency, gap: str | None) -> AdvisoryAnswer:
-        query = "SELECT body FROM affects JOIN record USING (number) WHERE name = ?"
-        name = dependency.ecosystem.identity(dependency.name)
-        advisories = []
-        for (body,) in self._connection.execute(query, (name,)).fetchall():
-            if advisory := advisory_for(parse_json(body, "the index"), dependency):
-                aliases = self._connection.execute(_ALIASES, (advisory.ids[0],))
-                advisories.append(replace(advisory, aliases=frozenset(alias for (alias,) in aliases)))
-        return AdvisoryAnswer(advisories, gap)
+    def answers(self, dependencies: Iterable[Dependency], gap: str | None) -> dict[str, AdvisoryAnswer]:
+        """Return an answer for each purl that an advisory affects."""
+        by_name: dict[str, list[Dependency]] = defaultdict(list)
+        for dependency in dependencies:
+            by_name[dependency.ecosystem.identity(dependency.name)].append(dependency)
+        found: dict[str, list[Advisory]] = defaultdict(list)
+        # One query for all names is far faster than one for each.
+        for name, body in self._connection.execute(_RECORDS, (json.dumps(list(by_name)),)):
+            record = parse_json(body, "the index")
+            for dependency in by_name[name]:
+                if advisory := advisory_for(record, dependency):
+                    aliases = self._connection.execute(_ALIASES, (advisory.ids[0],))
+                    known_as = frozenset(alias for (alias,) in aliases)
+                    found[dependency.purl].append(replace(advisory, aliases=known_as))
+        return {purl: AdvisoryAnswer(advisories, gap) for purl, advisories in found.items()}
 
     def close(self) -> None:
         self._connection.close()

@@ -1,6 +1,6 @@
 """What npm, Yarn, pnpm and Bun share: package.json, the ways to name a package's source, and overrides."""
 
-import base64
+import binascii
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
@@ -271,8 +271,10 @@ def integrity_hashes(integrity: str) -> tuple[str, ...]:
     hashes = []
     for stated in integrity.split():
         algorithm, _, digest = stated.partition("-")
-        with suppress(ValueError):
-            hashes.append(f"{algorithm}:{base64.b64decode(digest).hex()}")
+        try:
+            hashes.append(f"{algorithm}:{binascii.a2b_base64(digest).hex()}")
+        except ValueError:
+            continue
     return tuple(hashes)
 
 
@@ -295,6 +297,8 @@ def _revision(spec: str) -> str | None:
     """Return the branch, tag or commit after a spec's `#`, less Yarn's word for its kind."""
     if not spec:
         return None
+    if "#" not in spec:
+        return ""
     parts = [
         part for part in spec.partition("#")[2].split("&") if not part.startswith(("workspace=", "path:"))
     ]

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
 from relkit.dependencies.dependency import Inventory
@@ -32,14 +31,13 @@ MOST_WORKSPACE_PATTERNS = 1000
 _MODERN_HEADER = re.compile(r'^"?__metadata"?:', re.MULTILINE)
 _CLASSIC_HEADER = "# yarn lockfile v1"
 _WORD = r'"[^"]*+"|[^\s",]++'
-_CLASSIC_FIELD = re.compile(rf'( {{2}}| {{4}})("[^"]*+"|[^\s",:]++)(?::|:? ++({_WORD}))')
+_CLASSIC_FIELD = re.compile(rf'( {{2}}| {{4}})(?!#)("[^"]*+"|[^\s",:]++)(?::|:? ++({_WORD}))')
 _CLASSIC_DESCRIPTOR = re.compile(_WORD)
 _MODERN_RESOLUTION = re.compile(r'  resolution: "(.*)"')
 _MOST_PATCH_LAYERS = 5
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     key: str
     descriptors: list[str]
     """Each NAME@SPEC that is locked to this entry."""
@@ -232,31 +230,33 @@ def _modern_entries(content: str, file: str) -> list[_Entry]:
 def _classic_entries(content: str) -> list[_Entry]:
     entries: list[_Entry] = []
     nested: dict[str, Any] | None = None
-    for number, whole in enumerate(content.split("\n"), 1):
-        line = whole.rstrip()
-        if not line or line.lstrip().startswith("#"):
+    for number, line in enumerate(map(str.rstrip, content.split("\n")), 1):
+        if entries and (field := _CLASSIC_FIELD.fullmatch(line)):
+            indent, key, value = field.groups()
+            if len(indent) == 2 and value is None:
+                nested = entries[-1].fields[_unquoted(key)] = {}
+            elif len(indent) == 2:
+                entries[-1].fields[_unquoted(key)], nested = _unquoted(value), None
+            elif value and nested is not None:
+                nested[_unquoted(key)] = _unquoted(value)
+            else:
+                raise _not_yarns(number)
+        elif not line or line.lstrip().startswith("#"):
             continue
-        if line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        elif line.startswith(("<<<<<<<", "=======", ">>>>>>>")):
             raise MalformedError(f"line {number} is the mark of a merge conflict; run `yarn install`")
-        field = _CLASSIC_FIELD.fullmatch(line)
-        if (
-            not line[0].isspace()
-            and line.endswith(":")
-            and (stated := _CLASSIC_DESCRIPTOR.findall(line[:-1]))
-        ):
+        elif not line[0].isspace() and line[-1] == ":" and (stated := _CLASSIC_DESCRIPTOR.findall(line[:-1])):
             entries.append(_Entry(str(number), list(map(_unquoted, stated)), {}, number))
             nested = None
-        elif field and entries and len(field[1]) == 2 and field[3] is None:
-            nested = entries[-1].fields[_unquoted(field[2])] = {}
-        elif field and entries and len(field[1]) == 2:
-            entries[-1].fields[_unquoted(field[2])], nested = _unquoted(field[3]), None
-        elif field and field[3] and nested is not None:
-            nested[_unquoted(field[2])] = _unquoted(field[3])
         else:
-            raise MalformedError(f"line {number} is not as Yarn writes it; run `yarn install`")
+            raise _not_yarns(number)
     if not entries and _CLASSIC_HEADER not in content:
         raise MalformedError("the file is empty; run `yarn install`")
     return entries
+
+
+def _not_yarns(line: int) -> MalformedError:
+    return MalformedError(f"line {line} is not as Yarn writes it; run `yarn install`")
 
 
 def _unquoted(word: str) -> str:
