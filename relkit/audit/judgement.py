@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from relkit.audit.base import DependencyChanges
 from relkit.audit.checks import PackageCheck, PackageVerdict
 from relkit.audit.checks.hygiene import WildcardCheck
-from relkit.audit.policy import PolicyJudge
+from relkit.audit.policy import Judged, PolicyJudge
 from relkit.dependencies.dependency import Inventory, Package
 from relkit.dependencies.graph import walk
 from relkit.model.report import Result, Status
@@ -19,8 +19,6 @@ from relkit.system.files import absolute
 _MILDEST_FIRST = (Status.PASS, Status.IGNORED, Status.WARN, Status.UNCHECKED, Status.FAIL)
 _MOST_NAMED = 5
 _LONGEST_PATH = 12
-
-Judged = list[tuple[Package, PackageVerdict]]
 
 
 class InventoryJudgement:
@@ -45,28 +43,37 @@ class InventoryJudgement:
             if isinstance(check, WildcardCheck):
                 packages = self._inventory.requirements
             total = _count(sum(package.name is not None for package in packages))
-            judged = [
-                (package, verdict) for package in packages for verdict in self._verdicts(check, package)
-            ]
+            judged = self._judge(check, packages)
             passed = Counter(verdict.detail for _, verdict in judged if verdict.status is Status.PASS)
             for quality, count in passed.items():
                 yield self._about_file(check, Status.PASS, f"{count} of {total} with {quality}")
             yield from self._findings(check, [pair for pair in judged if pair[1].status is not Status.PASS])
 
-    def _verdicts(self, check: PackageCheck, package: Package) -> list[PackageVerdict]:
+    def _judge(self, check: PackageCheck, packages: Sequence[Package]) -> Judged:
+        if changes := self._changes:
+            return [
+                (package, verdict)
+                for package in packages
+                for verdict in self._verdicts_in_a_change(check, package, changes)
+            ]
+        if self._own_judge:
+            return self._own_judge.verdicts(check, packages)
+        return []
+
+    def _verdicts_in_a_change(
+        self, check: PackageCheck, package: Package, changes: DependencyChanges
+    ) -> list[PackageVerdict]:
         own = []
         if self._own_judge:
-            own = self._own_judge.verdicts(check, package)
-        if self._changes is None:
-            return own
-        base_name = self._changes.base.name
-        if self._changes.was_there(package):
+            own = [verdict for _, verdict in self._own_judge.verdicts(check, [package])]
+        base_name = changes.base.name
+        if changes.was_there(package):
             return [_as_old_finding(verdict, base_name) for verdict in own]
         if self._base_judge is None:
             return own
         objections = [
             replace(verdict, detail=f"{verdict.detail}; by the policy of {base_name}")
-            for verdict in self._base_judge.verdicts(check, package)
+            for _, verdict in self._base_judge.verdicts(check, [package])
             if verdict.status is not Status.PASS
         ]
         return _stricter(own, objections)
@@ -112,8 +119,11 @@ class InventoryJudgement:
 
     def _path_to(self, subject: str) -> list[str]:
         """Return the packages that lead from a direct dependency to this one, if the graph tells."""
-        previous = next((steps for steps in self._routes if subject in steps), None)
-        if previous is None:
+        # A path that ships says more than a shorter one through a development dependency.
+        previous = self._routes_from_members
+        if subject not in previous:
+            previous = self._routes_from_direct
+        if subject not in previous:
             return []
         path = [subject]
         while (step := previous[path[0]]) and step not in self._inventory.members:
@@ -123,10 +133,12 @@ class InventoryJudgement:
         return path
 
     @cached_property
-    def _routes(self) -> list[dict[str, str | None]]:
-        """A path that ships says more than a shorter one through a development dependency."""
-        graph = self._inventory.graph
-        return [walk(graph, self._inventory.members), walk(graph, self._inventory.direct)]
+    def _routes_from_members(self) -> dict[str, str | None]:
+        return walk(self._inventory.graph, self._inventory.members)
+
+    @cached_property
+    def _routes_from_direct(self) -> dict[str, str | None]:
+        return walk(self._inventory.graph, self._inventory.direct)
 
 
 def _as_old_finding(verdict: PackageVerdict, base_name: str) -> PackageVerdict:

@@ -1,6 +1,6 @@
 """An [audit] table: where it is found, which files it excludes, and which verdicts it waives."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +18,10 @@ from relkit.system.parsing import parse_toml
 
 if TYPE_CHECKING:
     from relkit.config.audit import Exclusion, Ignore
+
+Judged = list[tuple[Package, PackageVerdict]]
+
+_NEED_NO_WAIVER = (Status.PASS, Status.IGNORED)
 
 
 @dataclass(frozen=True)
@@ -85,15 +89,16 @@ class PolicyJudge:
         self._today = datetime.now(UTC).date()
         self._used: set[Ignore] = set()
 
-    def verdicts(self, check: PackageCheck, package: Package) -> list[PackageVerdict]:
-        """Run a check on a package."""
+    def verdicts(self, check: PackageCheck, packages: Iterable[Package]) -> Judged:
+        """Run a check on each package."""
         rules = self.policy.rules
-        if package.development and rules.development == "skip":
-            return []
-        verdicts = []
-        for verdict in check.judge(package, rules):
-            verdicts.append(self._after_waivers(verdict, check.name, package))
-        return verdicts
+        if rules.development == "skip":
+            packages = [package for package in packages if not package.development]
+        return [
+            (package, self._after_waivers(verdict, check.name, package))
+            for package in packages
+            for verdict in check.judge(package, rules)
+        ]
 
     def review_ignores(self, ran_fully: Collection[str], inherited: Collection["Ignore"]) -> Iterator[Result]:
         """Report each ignore that is expired or unused. `inherited` are those that the base has too."""
@@ -116,7 +121,7 @@ class PolicyJudge:
             yield Result("policy", status, subject, detail, self.policy.description)
 
     def _after_waivers(self, verdict: PackageVerdict, check: str, package: Package) -> PackageVerdict:
-        if verdict.status in (Status.PASS, Status.IGNORED):
+        if verdict.status in _NEED_NO_WAIVER:
             return verdict
         ignores = [rule for rule in self.policy.rules.ignore if _is_about(rule, verdict, check, package)]
         self._used.update(ignores)
