@@ -7,7 +7,13 @@ from functools import cache, cached_property
 from typing import Any
 from urllib.parse import quote
 
-from relkit.dependencies.version_order import composer_version, gem_version, maven_version, nuget_version
+from relkit.dependencies.version_order import (
+    composer_version,
+    gem_version,
+    maven_version,
+    nuget_version,
+    semantic_version,
+)
 
 LONGEST_VERSION = 256
 
@@ -105,16 +111,10 @@ def _python_version(version: str) -> Any:
     return Version(python_release(version))
 
 
-def _semantic_version(version: str) -> Any:
-    import semver
-
-    return semver.Version.parse(version.removeprefix("v"), optional_minor_and_patch=True)
-
-
 PYPI = Ecosystem("PyPI", "pypi", "pypi", _python_version)
-CARGO = Ecosystem("crates.io", "cargo", "cargo", _semantic_version)
-NPM = Ecosystem("npm", "npm", "npm", _semantic_version)
-GO = Ecosystem("Go", "golang", "go", _semantic_version)
+CARGO = Ecosystem("crates.io", "cargo", "cargo", semantic_version)
+NPM = Ecosystem("npm", "npm", "npm", semantic_version)
+GO = Ecosystem("Go", "golang", "go", semantic_version)
 MAVEN = Ecosystem("Maven", "maven", "maven", maven_version)
 RUBYGEMS = Ecosystem("RubyGems", "gem", "rubygems", gem_version)
 NUGET = Ecosystem("NuGet", "nuget", "nuget", nuget_version)

@@ -1,9 +1,16 @@
-"""How Maven, RubyGems, NuGet and Composer order versions. Each function raises ValueError for no version."""
+"""How SemVer, Maven, RubyGems, NuGet and Composer order versions. Each raises ValueError for no version."""
 
 import re
 from functools import cmp_to_key
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
+
+_NUMBER = "0|[1-9][0-9]*+"
+_LABEL = f"[0-9]*+[a-zA-Z-][0-9a-zA-Z-]*+|{_NUMBER}"
+_SEMVER = re.compile(
+    rf"v?({_NUMBER})(?:\.({_NUMBER})(?:\.({_NUMBER}))?)?"
+    rf"(?:-((?:{_LABEL})(?:\.(?:{_LABEL}))*))?(?:\+[0-9a-zA-Z-]++(?:\.[0-9a-zA-Z-]++)*)?"
+)
 
 _MAVEN_TOKEN = re.compile(r"([.-]?)([0-9]+|[^0-9.-]+|(?=[.-]))")
 _MAVEN_QUALIFIERS = ("alpha", "beta", "milestone", "rc", "snapshot", "", "sp")
@@ -23,6 +30,26 @@ _COMPOSER_STAGES = ("dev", "a", "b", "r", "s", "p")
 
 Token = tuple[int, int, str]
 """A part of a version: its kind, its number or rank, and its text."""
+
+
+class SemanticVersion(NamedTuple):
+    """A version of npm, Cargo or Go. It sorts as a tuple, which keeps the test of a range fast."""
+
+    major: int
+    minor: int
+    patch: int
+    is_release: bool
+    labels: tuple[Token, ...]
+
+
+def semantic_version(version: str) -> SemanticVersion:
+    """Order a version as SemVer specifies. It may start with a `v`, and lack its last numbers."""
+    match = _SEMVER.fullmatch(version)
+    if match is None:
+        raise ValueError(version)
+    major, minor, patch, prerelease = match.groups("")
+    labels = _prerelease_labels(prerelease)
+    return SemanticVersion(int(major), int(minor or 0), int(patch or 0), not labels, labels)
 
 
 def maven_version(version: str) -> Any:
@@ -69,12 +96,7 @@ def nuget_version(version: str) -> Any:
     match = _NUGET.fullmatch(version.lower())
     if match is None:
         raise ValueError(version)
-    labels: list[Token] = []
-    for label in filter(None, (match[2] or "").split(".")):
-        if label.isdigit():
-            labels.append((0, int(label), ""))
-        else:
-            labels.append((1, 0, label))
+    labels = _prerelease_labels(match[2] or "")
     return _significant_numbers(match[1]), not labels, labels
 
 
@@ -87,6 +109,17 @@ def composer_version(version: str) -> Any:
     initial = stage[:1] or development[-3:] or "s"
     counts = [int(number) for number in re.findall(r"[0-9]+", stage_numbers)]
     return _significant_numbers(numbers), _COMPOSER_STAGES.index(initial), counts, not development
+
+
+def _prerelease_labels(prerelease: str) -> tuple[Token, ...]:
+    """Split a prerelease at its dots. A number comes before any word."""
+    labels: list[Token] = []
+    for label in filter(None, prerelease.split(".")):
+        if label.isdigit():
+            labels.append((0, int(label), ""))
+        else:
+            labels.append((1, 0, label))
+    return tuple(labels)
 
 
 def _significant_numbers(dotted: str) -> list[int]:

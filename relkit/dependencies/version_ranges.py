@@ -151,7 +151,7 @@ def _semver_admits(ecosystem: Ecosystem, terms: str, locked: Any) -> bool:
         return True
     # A prerelease is chosen only by a range that names a prerelease of the same three numbers.
     named = [_numbers(term["numbers"]) for term in parsed if term["prerelease"]]
-    if locked.prerelease and [locked.major, locked.minor, locked.patch] not in named:
+    if not locked.is_release and [locked.major, locked.minor, locked.patch] not in named:
         return False
     return all(_meets_term(ecosystem, term, locked) for term in parsed)
 

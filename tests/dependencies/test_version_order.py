@@ -1,8 +1,10 @@
-from itertools import pairwise
+from itertools import pairwise, product
+from random import Random
 
 import pytest
+import semver
 
-from relkit.dependencies.ecosystems import MAVEN, NUGET, PACKAGIST, RUBYGEMS, version_key
+from relkit.dependencies.ecosystems import MAVEN, NPM, NUGET, PACKAGIST, RUBYGEMS, version_key
 from relkit.dependencies.version_ranges import admits
 
 
@@ -27,6 +29,23 @@ def test_order(ecosystem, ascending):
     steps = [[version_key(ecosystem, version) for version in step.split("=")] for step in ascending.split()]
     assert all(lower[0] < higher[0] for lower, higher in pairwise(steps))
     assert all(key == step[0] for step in steps for key in step)
+
+
+def test_semver_is_read_and_ordered_as_the_semver_package_does():
+    numbers = "0 1 v1 1.0 1.0.0 1.2.10 1.10.2 01.0.0 1.00 1.0.0.0 1..0 \u0661"
+    prereleases = " -0 -2 -10 -01 -0a -A -a -a.1 -a.b -a-b -- - -a..b a"
+    builds = ["", "+1", "+001.b", "+", "+a..b", "\n"]
+    valid = []
+    for text in map("".join, product(numbers.split(), prereleases.split(" "), builds)):
+        try:
+            valid.append((text, semver.Version.parse(text.removeprefix("v"), optional_minor_and_patch=True)))
+        except ValueError:
+            assert version_key(NPM, text) is None, text
+    assert len(valid) > 200
+    random = Random(0)
+    for (one, first), (other, second) in (random.sample(valid, 2) for _ in range(5000)):
+        ours = version_key(NPM, one), version_key(NPM, other)
+        assert (ours[0] < ours[1], ours[0] == ours[1]) == (first < second, first == second), (one, other)
 
 
 @pytest.mark.parametrize(

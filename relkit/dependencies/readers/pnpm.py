@@ -98,12 +98,14 @@ class _PnpmDocument:
     def _needs(self, holder: Table, keys: tuple[str, ...], folder: str) -> dict[str, list[str]]:
         needs = {}
         for key in keys:
-            edges = table(holder, key)
+            if key not in holder:
+                continue
+            edges, specifiers = table(holder, key), table(holder, "specifiers")
             for name, edge in edges.items():
                 if isinstance(edge, dict):
                     reference, spec = text(edge, "version"), text(edge, "specifier")
                 else:
-                    reference, spec = text(edges, name), text(table(holder, "specifiers"), name)
+                    reference, spec = text(edges, name), text(specifiers, name)
                 if target := self._target(name, reference, spec, folder):
                     needs[name] = [target]
                 elif key != "optionalDependencies":
