@@ -24,8 +24,9 @@ def main(chosen: list[str]) -> int:
             )
             os.environ.update(RELKIT_CACHE_DIR=f"{scratch}/.cache", RELKIT_CONFIG_DIR=f"{scratch}/.config")
             for figure in import_module(f"benchmarks.bench_{name}").measure(Path(scratch)):
-                cells = (figure.what, figure.relkit, figure.peer, figure.ratio, figure.goal)
-                print(f"| {' | '.join(cells)} | {'yes' if figure.met else 'no'} |", flush=True)
+                verdict = figure.goal and ("yes" if figure.met else "no")
+                cells = (figure.what, figure.relkit, figure.peer, figure.ratio, figure.goal, verdict)
+                print(f"| {' | '.join(cells)} |", flush=True)
                 all_met &= figure.met
     return 0 if all_met else 1
 

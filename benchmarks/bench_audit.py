@@ -46,7 +46,16 @@ def measure(scratch: Path) -> list[Figure]:
     )
     node, node_tenfold = (_node_locks(scratch / f"node-{count}", count) for count in (3_000, 30_000))
     node_matches = peer(node)
-    node_ours, node_theirs = median_seconds(lambda: ours(node, node_matches), lambda: peer(node))
+    policy = scratch / "relkit.toml"
+
+    def with_policy() -> None:
+        policy.write_text('[audit]\ndevelopment = "warn"\n')
+        ours(node, node_matches)
+        policy.unlink()
+
+    node_ours, node_with_policy, node_theirs = median_seconds(
+        lambda: ours(node, node_matches), with_policy, lambda: peer(node), rounds=15
+    )
     usual, tenfold = (_copies(locks, scratch / f"times-{times}", times) for times in (1, 10))
     one, ten = (_one_lock(scratch / f"packages-{count}", count) for count in (2_000, 20_000))
     return [
@@ -58,6 +67,9 @@ def measure(scratch: Path) -> list[Figure]:
             "osv-scanner",
             node_theirs,
             at_least=2,
+        ),
+        speed_up(
+            "The same, with a `relkit.toml`", node_with_policy, "osv-scanner", node_theirs, at_least=None
         ),
         growth(
             "audit those two with 30,000 packages each", [*audit, *node], [*audit, *node_tenfold], codes=FOUND

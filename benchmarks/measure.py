@@ -21,6 +21,7 @@ class Figure:
     peer: str
     ratio: str
     goal: str
+    """Empty for a less usual case, which is shown so that the usual one does not mislead."""
     met: bool
 
 
@@ -60,27 +61,27 @@ def median_seconds(*contenders: Callable[[], object], rounds: int = 5) -> list[f
     return [statistics.median(own[1:]) for own in times]
 
 
-def speed_up(what: str, ours: float, peer_name: str, peer: float, *, at_least: float) -> Figure:
+def speed_up(what: str, ours: float, peer_name: str, peer: float, *, at_least: float | None) -> Figure:
     ratio = peer / ours
     return Figure(
         what,
         f"{ours:.2f} s",
         f"{peer_name}: {peer:.2f} s",
         f"{ratio:.1f}x as fast",
-        f"{at_least:g}x",
-        ratio >= at_least,
+        f"{at_least:g}x" if at_least else "",
+        at_least is None or ratio >= at_least,
     )
 
 
-def cost(what: str, ours: float, peer_name: str, peer: float, *, at_most: float) -> Figure:
+def cost(what: str, ours: float, peer_name: str, peer: float, *, at_most: float | None) -> Figure:
     ratio = ours / peer
     return Figure(
         what,
         f"{ours:.3f} s",
         f"{peer_name}: {peer:.3f} s",
         f"{ratio:.2f}x the time",
-        f"{at_most:g}x",
-        ratio <= at_most,
+        f"{at_most:g}x" if at_most else "",
+        at_most is None or ratio <= at_most,
     )
 
 

@@ -1,5 +1,6 @@
 """relkit audit"""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -113,6 +114,8 @@ def command(
         raise click.UsageError("--shipped cannot go with --base: a release is judged whole")
     if not (paths or environments or shipped):
         paths = (Path(),)
+    # Looking for pydantic's plugins reads every installed package's metadata.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     standard_input = None
     if Path(STANDARD_INPUT) in paths:
         standard_input = sys.stdin.buffer.read(FILE_LIMIT + 1)

@@ -10,7 +10,6 @@ import click
 from relkit.model.report import Report
 from relkit.report.actions import in_actions, render_annotations, render_summary
 from relkit.report.json import render_json
-from relkit.report.markdown import render_markdown
 from relkit.report.text import render_text
 from relkit.system import console
 
@@ -40,6 +39,8 @@ def _render(report: Report, report_format: str) -> str:
         case "json":
             return render_json(report)
         case "markdown":
+            from relkit.report.markdown import render_markdown
+
             return render_markdown(report, console.verbosity)
         case "sarif":
             from relkit.report.sarif import render_sarif

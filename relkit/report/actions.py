@@ -3,7 +3,6 @@
 import os
 
 from relkit.model.report import Report, Result, Status
-from relkit.report.markdown import markdown_lines
 from relkit.report.wording import alert, findings, from_repository_top
 from relkit.system.console import Verbosity, printable
 from relkit.system.files import KIB, format_size
@@ -30,6 +29,8 @@ def render_annotations(report: Report) -> list[str]:
 
 def render_summary(report: Report) -> bytes:
     """Render the Markdown report, cut to the limit of a step summary."""
+    from relkit.report.markdown import markdown_lines
+
     summary = bytearray(b"\n")
     for line in markdown_lines(report, Verbosity.NORMAL):
         row = f"{line}\n".encode()

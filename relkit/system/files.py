@@ -66,9 +66,10 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 def label(path: Path) -> str:
     """Name a file for a report: from the current folder, where it lies below that."""
-    if path.is_relative_to(Path.cwd()):
+    try:
         return path.relative_to(Path.cwd()).as_posix()
-    return path.as_posix()
+    except ValueError:
+        return path.as_posix()
 
 
 def is_desktop_litter(name: str) -> bool:

@@ -109,8 +109,9 @@ class NodeRegistries:
 @read_once
 def read_package_json(path: Path, tree: Tree) -> Table:
     """Parse a package.json."""
-    with reading(label(path)):
-        return as_table(parse_json(tree.read(path), label(path)))
+    file = label(path)
+    with reading(file):
+        return as_table(parse_json(tree.read(path), file))
 
 
 def optional_yaml(path: Path, tree: Tree) -> Table:
