@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from typing import Any
 
 from relkit.system.errors import InputError
@@ -40,6 +39,8 @@ def parse_json(data: bytes | str, source: str) -> Any:
 
 def parse_toml(data: bytes, source: str) -> dict[str, Any]:
     """Parse TOML, or refuse at once a key with more than MOST_KEY_PARTS parts."""
+    import tomllib
+
     text = decode_text(data, source)
     for number, line in enumerate(text.split("\n"), 1):
         if line.count(".") >= MOST_KEY_PARTS and _LONG_KEY.search(line):
