@@ -110,3 +110,17 @@ def test_a_comment_ends_at_a_lone_carriage_return(tmp_path, tool, name):
     assert versions(read(tmp_path, {name: lock.replace("\n", "\r").encode()})) == versions(
         read(tmp_path, {name: lock})
     )
+
+
+def test_an_indented_comment_in_a_yarn_lock_is_no_field(tmp_path):
+    lock = sample_project("yarn1")["yarn.lock"]
+    commented = lock.replace("  dependencies:\n", "  dependencies:\n    # why\n  # why\n")
+    assert commented != lock
+    assert read(tmp_path, {"yarn.lock": commented}).graph == read(tmp_path, {"yarn.lock": lock}).graph
+
+
+@pytest.mark.parametrize("lines", ['  version "1.0.0"', 'a@1:\n    b "1"', "a@1:\n  dependencies:\n    b:"])
+def test_a_field_out_of_place_in_a_yarn_lock_is_named_by_its_line(tmp_path, lines):
+    content = f"# yarn lockfile v1\n{lines}"
+    with pytest.raises(InputError, match=f"line {len(content.splitlines())} is not as Yarn writes it"):
+        read(tmp_path, {"yarn.lock": content})

@@ -1,4 +1,4 @@
-"""relkit verifies bundles of Rekor v1 itself. It must accept no more than the sigstore package does."""
+"""relkit verifies bundles of Rekor v1 itself. Each step must hold, and agree with the sigstore package."""
 
 import copy
 import json
