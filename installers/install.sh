@@ -42,7 +42,7 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=1fb60fcade2545fd7f1deef935b91433f8954a67738d0533de9d39519a9cdf0c
+SCRIPT_DIGEST=0f3f954559a74353d7de14de1deca922f70386b95637fbc05560471c2ed87b7b
 
 # This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
 WORKFLOW='.github/workflows/release.yml'
@@ -707,6 +707,8 @@ make_folder() {
   [ ! -d "$1/" ] || return 0
   case $1 in */*) ;; *) return 1 ;; esac
   make_folder "${1%/*}" && mkdir -- "$1" && made_folders=$1$NEWLINE$made_folders
+  # Another run may have made it first.
+  [ -d "$1/" ]
 }
 
 # remove_empty FOLDERS
@@ -1230,6 +1232,7 @@ install_release() {
   say "Installing $NAME $VERSION for $chosen_target"
   lock_folder
   make_work_folder "$dir" --dir
+  [ -f "$lock" ] || fail "cannot lock $dir against other installers; try again"
   warn_if_withdrawn "$VERSION"
   from_any "${from:-$(for_version "$URLS" "$VERSION")}" fetch_release || fail 'nothing was installed'
   unpack || fail "cannot unpack $archive in $dir"

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support.machines import SHELLS, ShellMachine, files_in
+from tests.support.needs import program
 from tests.support.server import Response
 
 
@@ -74,6 +75,20 @@ def test_installs_that_start_together_leave_one_version_and_one_path_line(tmp_pa
     assert f"\nversion {sh.version}\n" in sh.receipt.read_text()
     assert (sh.dir / "hi").read_bytes() == sh.program.read_bytes()
     assert (sh.home / ".profile").read_text().count("\n") == 1
+
+
+def test_an_install_takes_the_lock_though_another_made_the_folder_first(sh, site):
+    sh.wrap("mkdir", before=f'[ "$1" != -- ] || {program("mkdir")} "$@"')
+    release = site.publish()
+    with held_in_its_download(sh, site, release, lambda: sh.install(release)):
+        assert list(sh.dir.glob(".hello-install.*.locked"))
+
+
+def test_nothing_is_installed_without_the_lock(sh, site):
+    # As when another run fails, and takes back the folder that it made.
+    sh.wrap("mkdir", after=f'[ "$2" != {sh.dir} ] || ! {program("mkdir")} {sh.root}/once || rmdir {sh.dir}')
+    assert "cannot lock" in sh.install(site.publish()).exits(1).stderr
+    assert files_in(sh.home) == {}
 
 
 def test_an_update_into_the_temporary_folder_does_not_wait_for_itself(sh, site):
