@@ -42,7 +42,7 @@ latest'
 CHANNEL_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/{channel}'
 WITHDRAWALS_URL='https://raw.githubusercontent.com/acme/homebrew-tap/HEAD/hello/channels.json'
 # The SHA-256 of this script with this value left out.
-SCRIPT_DIGEST=0f3f954559a74353d7de14de1deca922f70386b95637fbc05560471c2ed87b7b
+SCRIPT_DIGEST=44a10da5772656c169d02a0d18ff206b5cf6b79c203a22d8ce803aff66d11ede
 
 # This workflow must sign, on this ref, in the Sigstore whose trusted_root.json has this digest.
 WORKFLOW='.github/workflows/release.yml'
@@ -676,7 +676,8 @@ lock_folder() {
 If none is running, delete $(commas "$rival")"
     [ "$waited" != 0 ] || say "Waiting for another installer of $NAME"
     waited=$((waited + 1))
-    sleep 1
+    # Runs that paused alike would see each other's locks every time. Not every sleep takes a fraction.
+    sleep "1.$(($$ % (waited + 6) % 4))" 2>/dev/null || sleep 1
   done
   read_receipt
 }

@@ -91,6 +91,16 @@ def test_nothing_is_installed_without_the_lock(sh, site):
     assert files_in(sh.home) == {}
 
 
+def test_a_waiting_install_varies_its_pauses_or_else_takes_whole_seconds(sh, site):
+    sh.fake("sleep", f'echo "$1" >>{sh.root}/pauses; [ "$1" = 1 ]')
+    sh.dir.mkdir(parents=True)
+    (sh.dir / ".hello-install.1.locked").touch()
+    sh.env["HELLO_TIMEOUT"] = 30
+    assert "another installer" in sh.install(site.publish()).exits(1).stderr
+    pauses = (sh.root / "pauses").read_text().split()
+    assert len(set(pauses[::2])) > 1 and pauses[1::2] == ["1"] * 30
+
+
 def test_an_update_into_the_temporary_folder_does_not_wait_for_itself(sh, site):
     sh.dir = sh.temp
     sh.install(site.publish(), "--dir", sh.dir).exits(0)
