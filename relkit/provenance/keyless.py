@@ -134,6 +134,8 @@ def _verify_logged(bundle: Bundle, certificate: Certificate, root: LoggedRoot) -
     time = rekor.verify_entry(bundle, certificate.x509, root.model())
     issuer = authorities.verify_chain(certificate.x509, root.model(), time)
     authorities.verify_certificate_is_logged(certificate.x509, issuer, root.model())
+    if len(set(bundle.timestamps)) < len(bundle.timestamps):
+        raise CheckError("it holds one timestamp twice")
     for token in bundle.timestamps:
         try:
             stamped = authorities.verify_timestamp(token, bundle.signature, root.model())

@@ -74,7 +74,7 @@ def changed_copies(document, random):
         yield path, without
         others = [type(value)()]
         if isinstance(value, list):
-            others += [value[1:], value[::-1]]
+            others += [value[1:], value[::-1], value * 2]
         elif isinstance(value, str) and value.isdigit():
             others += [str(int(value) + step) for step in (-1, 1)] + [f"-{value}"]
         elif isinstance(value, str) and len(value) % 4 == 0 and len(value) > 40 and path != CHECKPOINT:
