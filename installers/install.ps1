@@ -1131,6 +1131,7 @@ function Install-Release {
   Write-Host "Installing $Name $($Release.Version) for $($build.Target)"
   Lock-Folder
   New-WorkFolder $Run.Dir '-Dir'
+  if (-not $Run.Lock -and $FolderLockedByCaller -ne $Run.Dir) { throw "cannot lock $($Run.Dir) against other installers; try again" }
   Show-Withdrawal $Release.Version
   $candidates = if ($Run.From) { $Run.From } else { $Release.Urls.Replace('{version}', $Release.Version) }
   Invoke-FromAny $candidates { param($source) Get-Release $source $build }

@@ -91,6 +91,12 @@ def test_nothing_is_installed_without_the_lock(sh, site):
     assert files_in(sh.home) == {}
 
 
+def test_powershell_installs_nothing_without_the_lock(ps, site):
+    (ps.dir / ".hello-install.lock").mkdir(parents=True)
+    assert "cannot lock" in ps.install(site.publish()).exits(1).stderr
+    assert not ps.program.exists()
+
+
 def test_a_waiting_install_varies_its_pauses_or_else_takes_whole_seconds(sh, site):
     sh.fake("sleep", f'echo "$1" >>{sh.root}/pauses; [ "$1" = 1 ]')
     sh.dir.mkdir(parents=True)
