@@ -50,9 +50,8 @@ def measure(scratch: Path) -> list[Figure]:
     files = [result["subject"] for result in results if result["check"] == "checksum"]
     if len(files) != FILES:
         raise SystemExit(f"the release has {len(files)} files, not {FILES}")
-    relkit_time, gh_time = median_seconds(
-        lambda: run(twelve.relkit_command()), lambda: [run(twelve.gh_command(name)) for name in files]
-    )
+    ours, theirs = twelve.relkit_command(), [twelve.gh_command(name) for name in files]
+    relkit_time, gh_time = median_seconds(lambda: run(ours), lambda: [run(command) for command in theirs])
     return [
         speed_up(f"Verify a keyless release of {FILES} files, 60 MB", relkit_time, "gh", gh_time, at_least=2),
         _one_file("Verify one keyless file", twelve, at_most=4),

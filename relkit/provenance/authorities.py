@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from cryptography.x509 import verification
 from cryptography.x509.oid import ExtendedKeyUsageOID
-from sigstore_models.common.v1 import PublicKeyDetails
+from sigstore_models.common.v1 import PublicKeyDetails, TimeRange
 from sigstore_models.trustroot.v1 import CertificateAuthority, TransparencyLogInstance, TrustedRoot
 
 from relkit.system.errors import CheckError, IncompleteError
@@ -105,7 +105,7 @@ def find_log(
 def is_in_service(log: TransparencyLogInstance, time: datetime) -> bool:
     """Tell whether the root trusts a log's key at that time. A key with no period is always trusted."""
     period = log.public_key.valid_for
-    return period is None or period.start <= time <= (period.end or time)
+    return period is None or _covers(period, time)
 
 
 def log_signed(log: TransparencyLogInstance, data: bytes, signature: bytes) -> bool:
@@ -129,13 +129,17 @@ def log_signed(log: TransparencyLogInstance, data: bytes, signature: bytes) -> b
     return True
 
 
+def _covers(period: TimeRange, time: datetime) -> bool:
+    return period.start <= time <= (period.end or time)
+
+
 def _chains_in_service(
     authorities: Sequence[CertificateAuthority], time: datetime
 ) -> list[list[x509.Certificate]]:
     """Return the chain, from leaf to root, of each authority that was in service at that time."""
     chains = []
     for authority in authorities:
-        if authority.valid_for.start <= time <= (authority.valid_for.end or time):
+        if _covers(authority.valid_for, time):
             members = authority.cert_chain.certificates
             chains.append([x509.load_der_x509_certificate(member.raw_bytes) for member in members])
     return chains

@@ -23,8 +23,12 @@ def with_value(document, path, value):
     return changed
 
 
-def flipped(data, position):
-    """In base64, with the bit at this position changed."""
+def with_bit_flipped(data, position):
     changed = bytearray(data)
     changed[position // 8] ^= 1 << position % 8
-    return b64encode(changed).decode()
+    return bytes(changed)
+
+
+def flipped(data, position):
+    """In base64, as a bundle holds it."""
+    return b64encode(with_bit_flipped(data, position)).decode()

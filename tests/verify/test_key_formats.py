@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 from tests.support.commands import relkit, run
+from tests.support.documents import with_bit_flipped
 from tests.support.needs import program
 from tests.support.verifying import FILES, copy_of, folder_of, rewrite_sums, sha256, sums_of, swap, verify
 
@@ -179,7 +180,7 @@ def test_a_flipped_bit_in_minisigns_signature_fails(minisign, release):
     lines = path.read_bytes().splitlines()
     for number in (1, 3):
         for bit in random.sample(range(len(b64decode(lines[number])) * 8), 15):
-            changed = b64encode(flipped(b64decode(lines[number]), bit))
+            changed = b64encode(with_bit_flipped(b64decode(lines[number]), bit))
             path.write_bytes(b"\n".join([*lines[:number], changed, *lines[number + 1 :]]))
             verify(release / LINUX, "--key", minisign.key, exits=1)
 
@@ -192,14 +193,8 @@ def test_a_flipped_bit_in_an_openpgp_signature_never_passes(gpg, release):
     hashed_end = 8 + int.from_bytes(packet[6:8])
     signed_bits = [*range(16, hashed_end * 8), *range((len(packet) - 30) * 8, len(packet) * 8)]
     for bit in Random(0).sample(signed_bits, 40):
-        path.write_bytes(flipped(packet, bit))
+        path.write_bytes(with_bit_flipped(packet, bit))
         assert relkit("verify", release / LINUX, "--key", gpg.key).code in (1, 3), bit
-
-
-def flipped(data, bit):
-    changed = bytearray(data)
-    changed[bit // 8] ^= 1 << bit % 8
-    return bytes(changed)
 
 
 @pytest.mark.parametrize("keeps_the_plain_copy", [True, False])
